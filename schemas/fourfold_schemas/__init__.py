@@ -1,0 +1,1 @@
+"""Fourfold's wire and log types. This package depends on pydantic only."""

@@ -1,0 +1,1 @@
+"""Fourfold: context engineering for LLM agents."""

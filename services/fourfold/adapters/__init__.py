@@ -1,0 +1,1 @@
+"""I/O: JetStream, Qdrant, the embedder, Claude and the embedded server."""

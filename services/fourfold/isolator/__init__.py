@@ -1,0 +1,1 @@
+"""Isolate: read-only side work that returns a typed finding."""

@@ -1,0 +1,1 @@
+"""Rebuilding, rerunning and explaining past windows."""

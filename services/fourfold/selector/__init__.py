@@ -1,0 +1,1 @@
+"""Select: the turns, passages, memories and tools that this step needs."""

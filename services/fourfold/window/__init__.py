@@ -1,0 +1,1 @@
+"""Counting, provider formats and assembly. Everything here is pure."""

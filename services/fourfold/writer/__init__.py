@@ -1,0 +1,1 @@
+"""Write: the one coordinating writer of every log."""
