@@ -1,0 +1,1 @@
+"""Pure text search, shared by the selector and the isolator: terms, chunks and scores."""
