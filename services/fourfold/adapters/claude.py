@@ -1,0 +1,173 @@
+"""Calls to Claude. Every failure is one exception, so that each caller can fall back to its model-free method."""
+
+import asyncio
+import importlib
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+if TYPE_CHECKING:
+    from anthropic import APIStatusError, AsyncAnthropic
+
+Json = dict[str, Any]
+Output = TypeVar("Output", bound=BaseModel)
+Reason = Literal[
+    "rate_limited", "unavailable", "timeout", "rejected", "too_long", "refused", "empty", "cut_off", "invalid"
+]
+
+_ATTEMPTS = 3
+_FIRST_BACKOFF = 0.25
+_BAD_STOPS: dict[str | None, Reason] = {
+    "refusal": "refused",
+    "schema_enforcement_failed": "invalid",
+    "model_context_window_exceeded": "too_long",
+}
+
+
+class ModelError(Exception):
+    """The model gave nothing usable. The message holds no user content, so it is safe to log."""
+
+    def __init__(self, reason: Reason, detail: str = "") -> None:
+        super().__init__(f"{reason}: {detail}" if detail else reason)
+        self.reason = reason
+
+
+@dataclass(frozen=True)
+class Step:
+    """One complete reply."""
+
+    content: list[Json]
+    """Exactly as received, thinking included. Send it back unchanged as the assistant's message."""
+    tokens: int
+    """Input and output, as the model counted them."""
+
+    @property
+    def calls(self) -> list[Json]:
+        return [block for block in self.content if block["type"] == "tool_use"]
+
+    @property
+    def text(self) -> str:
+        return "".join(block["text"] for block in self.content if block["type"] == "text")
+
+
+class Claude:
+    """One model behind one cap on concurrent calls. Share an instance, so that a `retry-after` pauses every caller."""
+
+    def __init__(
+        self, model: str, api_key: str, base_url: str, *, concurrency: int = 16, timeout: float = 120.0
+    ) -> None:
+        self.model = model
+        self._api_key, self._base_url, self._timeout = api_key, base_url, timeout
+        self._slots = asyncio.Semaphore(concurrency)
+        self._resume_at = 0.0
+        self._client: AsyncAnthropic | None = None
+
+    async def connect(self) -> "AsyncAnthropic":
+        """Load the SDK, which takes seconds, off the event loop. The first call does this if nothing else has."""
+        if self._client is None:
+            sdk = await asyncio.to_thread(importlib.import_module, "anthropic")
+            self._client = self._client or sdk.AsyncAnthropic(
+                api_key=self._api_key, base_url=self._base_url, max_retries=0, timeout=self._timeout
+            )
+        assert self._client is not None
+        return self._client
+
+    async def close(self) -> None:
+        if self._client is not None:
+            await self._client.close()
+
+    async def structured(
+        self, output: type[Output], *, system: str, prompt: str, max_tokens: int = 4096, timeout: float | None = None
+    ) -> Output:
+        """One reply, validated as `output`. Thinking counts against `max_tokens`, so leave room for it."""
+        await self.connect()
+        from anthropic import transform_schema
+
+        step = await self._reply(
+            timeout,
+            system=system,
+            messages=[{"role": "user", "content": prompt}],
+            max_tokens=max_tokens,
+            output_config={"format": {"type": "json_schema", "schema": transform_schema(output)}},
+        )
+        try:
+            return output.model_validate_json(step.text)
+        except ValidationError:
+            raise ModelError("invalid", f"the reply is not a {output.__name__}") from None
+
+    async def step(
+        self,
+        *,
+        system: str,
+        messages: Sequence[Json],
+        tools: Sequence[Json],
+        max_tokens: int = 4096,
+        timeout: float | None = None,
+    ) -> Step:
+        """One step of a tool loop. No tool is forced, since current models refuse that."""
+        return await self._reply(timeout, system=system, messages=messages, tools=tools, max_tokens=max_tokens)
+
+    async def _reply(self, timeout: float | None, **request: Any) -> Step:
+        """`timeout` covers the wait for a slot and every retry."""
+        client = await self.connect()
+        seconds = self._timeout if timeout is None else timeout
+        try:
+            async with asyncio.timeout(seconds), self._slots:
+                message = await self._send(client, request, time.monotonic() + seconds)
+        except TimeoutError:
+            raise ModelError("timeout", f"no reply within {seconds:.3g} s") from None
+        return _complete(message)
+
+    async def _send(self, client: "AsyncAnthropic", request: Json, deadline: float) -> Json:
+        from anthropic import APIConnectionError, APIStatusError
+
+        for attempt in range(_ATTEMPTS):
+            while (pause := self._resume_at - time.monotonic()) > 0:
+                if self._resume_at >= deadline:
+                    raise ModelError("rate_limited", f"the provider asks for a pause of {pause:.0f} s")
+                await asyncio.sleep(pause)
+            try:
+                response = await client.messages.with_raw_response.create(model=self.model, **request)
+                message: Json = response.http_response.json()
+                return message
+            except APIConnectionError:
+                failure = ModelError("unavailable", "the connection failed")
+            except APIStatusError as error:
+                failure = self._note(error)
+            except ValueError:
+                raise ModelError("invalid", "the reply is not JSON; check the model's base URL") from None
+            if failure.reason in ("rejected", "too_long"):
+                break
+            if attempt + 1 < _ATTEMPTS and self._resume_at <= time.monotonic():
+                await asyncio.sleep(_FIRST_BACKOFF * 2**attempt)
+        raise failure
+
+    def _note(self, error: "APIStatusError") -> ModelError:
+        """Name the failure, and hold every caller back for as long as the provider asks."""
+        status, wait = error.status_code, error.response.headers.get("retry-after", "")
+        if wait.replace(".", "", 1).isdecimal():
+            self._resume_at = max(self._resume_at, time.monotonic() + float(wait))
+        if status == 429:
+            return ModelError("rate_limited", "HTTP 429")
+        if status == 413 or (status == 400 and "too long" in error.message):
+            return ModelError("too_long", f"HTTP {status}")
+        if status in (408, 409) or status >= 500:
+            return ModelError("unavailable", f"HTTP {status}")
+        return ModelError("rejected", f"HTTP {status}; check the model's name and API key")
+
+
+def _complete(message: Json) -> Step:
+    try:
+        stop, usage = message["stop_reason"], message["usage"]
+        step = Step(message["content"], sum(n or 0 for name, n in usage.items() if name.endswith("put_tokens")))
+        is_empty = not step.calls and not step.text.strip()
+    except (KeyError, TypeError, AttributeError):
+        raise ModelError("invalid", "the reply is not a message; check the model's base URL") from None
+    if stop not in ("end_turn", "tool_use", "stop_sequence"):
+        raise ModelError(_BAD_STOPS.get(stop, "cut_off"), f"stopped with {stop}")
+    if is_empty:
+        raise ModelError("empty")
+    return step
