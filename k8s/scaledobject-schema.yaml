@@ -1,0 +1,31 @@
+# For ./check only: the part of KEDA's ScaledObject that the overlay uses. Never apply this to a cluster.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: scaledobjects.keda.sh}
+spec:
+  group: keda.sh
+  scope: Namespaced
+  names: {kind: ScaledObject, plural: scaledobjects}
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              required: [scaleTargetRef, triggers]
+              properties:
+                scaleTargetRef: {type: object, required: [name], properties: {name: {type: string}}}
+                minReplicaCount: {type: integer}
+                maxReplicaCount: {type: integer}
+                triggers:
+                  type: array
+                  items:
+                    type: object
+                    required: [type, metadata]
+                    properties:
+                      type: {type: string}
+                      metadata: {type: object, additionalProperties: {type: string}}
