@@ -19,14 +19,14 @@ spec:
     - type: nats-jetstream
       metadata:
         natsServerMonitoringEndpoint: nats.fourfold.svc:8222
-        account: $G
+        account: FOURFOLD
         stream: FOURFOLD_INBOX
         consumer: writer
         lagThreshold: "50"
     - type: nats-jetstream
       metadata:
         natsServerMonitoringEndpoint: nats.fourfold.svc:8222
-        account: $G
+        account: FOURFOLD
         stream: FOURFOLD_WORK
         consumer: writer
         lagThreshold: "50"
@@ -42,7 +42,7 @@ spec:
     - type: nats-jetstream
       metadata:
         natsServerMonitoringEndpoint: nats.fourfold.svc:8222
-        account: $G
+        account: FOURFOLD
         stream: FOURFOLD_WORK
         consumer: selector
         lagThreshold: "10"
@@ -58,7 +58,7 @@ spec:
     - type: nats-jetstream
       metadata:
         natsServerMonitoringEndpoint: nats.fourfold.svc:8222
-        account: $G
+        account: FOURFOLD
         stream: FOURFOLD_WORK
         consumer: compressor
         lagThreshold: "20"
@@ -74,7 +74,7 @@ spec:
     - type: nats-jetstream
       metadata:
         natsServerMonitoringEndpoint: nats.fourfold.svc:8222
-        account: $G
+        account: FOURFOLD
         stream: FOURFOLD_WORK
         consumer: isolator
         lagThreshold: "8"
