@@ -1,1 +1,1 @@
-"""Isolate: read-only side work that returns a typed finding."""
+"""Isolate: long material is read out of the main window, and only the finding goes back."""

@@ -1,0 +1,111 @@
+"""The extractive reader: the verbatim parts of a text that bear on a question, within a token allowance."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.isolator.document import Document, Scope
+from fourfold.isolator.layout import Layout, Span, shape
+from fourfold.isolator.relevance import relevance
+from fourfold.search.scores import Floats
+from fourfold.window.tokens import count, head
+
+_QUESTION_CHARACTERS = 4000
+_PLACE_TOKENS = 6
+_MISSES = 8
+"""Units in a row that may fail to fit before the rest of the allowance is left unspent."""
+
+
+class Excerpt(NamedTuple):
+    """`text` is exactly `source[start:end]`, and begins on `line`, counted from 1."""
+
+    text: str
+    start: int
+    end: int
+    line: int
+
+
+@dataclass(frozen=True)
+class Reading:
+    excerpts: list[Excerpt]
+    """In the source's order."""
+    text: str
+    """The excerpts under their places, within the allowance."""
+    best: str = ""
+    """The one unit most likely to hold the answer."""
+    matched: bool = False
+    """False if nothing seems to be about the question, so that the excerpts are only the nearest."""
+
+
+def read(document: Document, question: str, allowance: int, brief: str = "") -> Reading:
+    question = question.strip()
+    if len(question) > _QUESTION_CHARACTERS:  # What is asked comes before or after what was pasted.
+        question = f"{question[: _QUESTION_CHARACTERS // 2]}\n\n{question[-_QUESTION_CHARACTERS // 2 :]}"
+    scope = document.scope(question)
+    if not scope.units:
+        return Reading([], "")
+    scores, matched = relevance(document, scope, question, brief)
+    order = _ranked(scope, scores)
+    chosen = _choose(scope, order, allowance)
+    while chosen:
+        excerpts = excerpts_at(document.text, _spans(scope, chosen))
+        text = render(excerpts, document.layout)
+        if (excess := count(text) - allowance) <= 0:
+            return Reading(excerpts, text, scope.texts[order[0]].strip(), matched)
+        while chosen and excess > 0:
+            excess -= scope.units[chosen.pop()].tokens
+    start, opening = scope.units[order[0]].start, head(scope.texts[order[0]], allowance - 2 * _PLACE_TOKENS)
+    excerpts = excerpts_at(document.text, [(start, start + len(opening))] if opening else [])
+    return Reading(excerpts, render(excerpts, document.layout), opening.strip(), matched)
+
+
+def excerpts_at(source: str, spans: Iterable[Span]) -> list[Excerpt]:
+    found, line, counted = [], 1, 0
+    for start, end in sorted(spans):
+        line, counted = line + source.count("\n", counted, start), start
+        found.append(Excerpt(source[start:end], start, end, line))
+    return found
+
+
+def render(excerpts: Iterable[Excerpt], layout: Layout) -> str:
+    if layout == "lines":
+        return "\n".join(f"[line {excerpt.line}]\n{excerpt.text}" for excerpt in excerpts)
+    return "\n".join(f"[at {excerpt.start}] {excerpt.text}" for excerpt in excerpts)
+
+
+def _ranked(scope: Scope, scores: Floats) -> list[int]:
+    """Best first. Each repeat of a shape counts for less, so that one noisy log line cannot fill the allowance."""
+    seen: Counter[str] = Counter()
+    discounted = scores.copy()
+    for at in np.argsort(-scores, kind="stable"):
+        seen[kind := shape(scope.texts[at])] += 1
+        discounted[at] -= math.log(seen[kind]) / 2
+    return [int(at) for at in np.argsort(-discounted, kind="stable")]
+
+
+def _choose(scope: Scope, order: list[int], room: int) -> list[int]:
+    """A unit pays for a place marker unless it joins a neighbour, and earns one back if it joins two."""
+    chosen: dict[int, None] = {}
+    misses = 0
+    for at in order:
+        joins = (at - 1 in chosen and scope.touches[at]) + (at + 1 in chosen and scope.touches[at + 1])
+        cost = scope.units[at].tokens + _PLACE_TOKENS * (1 - joins)
+        if cost <= room:
+            chosen[at], room, misses = None, room - cost, 0
+        elif not chosen or (misses := misses + 1) == _MISSES:
+            break
+    return list(chosen)
+
+
+def _spans(scope: Scope, chosen: list[int]) -> list[Span]:
+    spans: list[Span] = []
+    previous = -2
+    for at in sorted(chosen):
+        start = spans.pop()[0] if at == previous + 1 and scope.touches[at] else scope.units[at].start
+        spans.append((start, scope.units[at].end))
+        previous = at
+    return spans

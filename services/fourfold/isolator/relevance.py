@@ -1,0 +1,96 @@
+"""How likely each unit is to hold the answer, as a log-odds score for each token that it costs."""
+
+import re
+from collections import Counter
+
+import numpy as np
+
+from fourfold.isolator.document import ALARMS, Document, Scope
+from fourfold.isolator.layout import shape
+from fourfold.search.chunks import sentences
+from fourfold.search.scores import Floats, fuse, standardise
+from fourfold.search.terms import terms
+
+_QUOTED = re.compile(r'["“`]([^"“”`]{2,80})["”`]')
+_MAX_PARTS = 8
+_REACH = 60
+"""Tokens over which a unit's meaning carries to its neighbours."""
+
+_CLOSE_MEANING = 0.4
+"""The cosine above which a unit bears on a question even with few words in common."""
+
+
+def relevance(document: Document, scope: Scope, question: str, brief: str) -> tuple[Floats, bool]:
+    """The scores, and whether anything in the text seems to be about the question."""
+    prior = _prior(document, scope)
+    words = Counter(terms(question))
+    if facts := [term for term in terms(brief) if term not in words]:  # Who is asking settles a close call.
+        prior += 0.3 * np.clip(standardise(scope.keywords.scores(facts)), 0, 3)
+    if not question:
+        return prior + _outline(document, scope), True
+    own, surroundings = _vectors(document, scope)
+    meaning = _meaning(document, question, own)
+    keywords = sum((times * scope.keywords.scores([word]) for word, times in words.items()), np.zeros_like(prior))
+    closeness = own @ meaning
+    best_in_paragraph = np.full(scope.paragraphs[-1] + 1, -np.inf, dtype=np.float32)
+    np.maximum.at(best_in_paragraph, scope.paragraphs, fuse((1, keywords), (1, closeness)))
+    scores = fuse(
+        (0.25, keywords), (0.45, closeness), (0.4, scope.nearby_keywords.scores(words)), (0.4, surroundings @ meaning)
+    )
+    shared = max(len(words.keys() & set(unit.terms)) for unit in scope.units)
+    matched = closeness.max() >= _CLOSE_MEANING or shared > min(len(words) / 2, 2) or _names_match(words, scope)
+    return scores + 0.3 * best_in_paragraph[scope.paragraphs] + prior, bool(matched)
+
+
+def _names_match(words: Counter[str], scope: Scope) -> bool:
+    """An identifier from the question is evidence on its own."""
+    return bool(scope.keywords.scores(word for word in words if len(word) > 4 and not word.isalpha()).any())
+
+
+def _meaning(document: Document, question: str, vectors: Floats) -> Floats:
+    """A blend of the question's sentences and quoted phrases, led by those that the text responds to.
+
+    In one vector for the whole message, instructions and pleasantries would drown what is asked.
+    """
+    parts = [question[part.start : part.end] for part in sentences(question)] or [question]
+    if len(parts) > _MAX_PARTS:
+        parts = parts[: _MAX_PARTS // 2] + parts[-_MAX_PARTS // 2 :]
+    candidates = document.embed([*parts, *_QUOTED.findall(question)[:_MAX_PARTS]])
+    weights = np.exp(10 * (vectors @ candidates.T).max(axis=0))
+    return _unit_length(weights @ candidates)
+
+
+def _unit_length(vectors: Floats) -> Floats:
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9), dtype=np.float32)
+
+
+def _vectors(document: Document, scope: Scope) -> tuple[Floats, Floats]:
+    """Surroundings are a fading sum of the neighbours' vectors, which spares a second pass of the model."""
+    if scope.vectors is None:
+        own = document.vectors(scope.texts)
+        weighted = own * scope.tokens[:, None]
+        before, after, fade = weighted.copy(), weighted.copy(), np.exp(-np.diff(scope.middles) / _REACH)
+        for at in range(1, len(own)):
+            before[at] += fade[at - 1] * before[at - 1]
+            after[-at - 1] += fade[-at] * after[-at]
+        scope.vectors = own, _unit_length(before + after - weighted)
+    return scope.vectors
+
+
+def _prior(document: Document, scope: Scope) -> Floats:
+    """A text says what it is at its start. Machine output also ends with its result, and its news is what is rare."""
+    distance, score = scope.middles.clip(0, 30_000), 0.15 * np.log(scope.tokens + 3)
+    if document.layout != "prose":
+        distance = np.minimum(distance, len(document.text) * document.density - distance).clip(0, 1000)
+        shapes = [shape(text) for text in scope.texts]
+        seen = Counter(shapes)
+        alarms = np.array([any(alarm in text.lower() for alarm in ALARMS) for text in scope.texts])
+        score += np.minimum(standardise(alarms), 4) / 2 - 0.3 * np.log([seen[kind] for kind in shapes])
+    return np.asarray(score - 0.45 * np.log(distance + 100), dtype=np.float32)
+
+
+def _outline(document: Document, scope: Scope) -> Floats:
+    """With no question, what opens a paragraph or an unindented block of code says most."""
+    opens = np.diff(scope.paragraphs, prepend=-1) > 0
+    flush = np.array([not text[0].isspace() for text in scope.texts])
+    return np.asarray(0.7 * opens + 0.7 * flush, dtype=np.float32)
