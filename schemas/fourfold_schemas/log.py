@@ -1,0 +1,185 @@
+"""A session's log: one commit per event, and the bounded state that they fold into."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from fourfold_schemas.base import Format, Frozen, Json, Time
+from fourfold_schemas.errors import Error
+from fourfold_schemas.handover import Note
+from fourfold_schemas.isolation import Finding, Subtask
+from fourfold_schemas.messages import Message
+from fourfold_schemas.policy import Policy
+from fourfold_schemas.receipt import Receipt
+from fourfold_schemas.selection import Selection
+from fourfold_schemas.turns import Mode
+from fourfold_schemas.window import Answer, Draft, Window
+
+
+class Setup(Frozen):
+    """The small things that a session remembers."""
+
+    user: str | None = None
+    scope: str | None = None
+    format: Format = "anthropic"
+    model: str | None = None
+    policy: Policy = Policy()
+    scratchpad: str = ""
+    measured_scale: float | None = None
+    """Model tokens per raw token, from reported usage."""
+
+
+class Prompt(Frozen):
+    """The caller's system prompt and tool registry, as they were published."""
+
+    system: str | list[Json] | None = None
+    preamble: tuple[Json, ...] = ()
+    """System messages that opened the session."""
+    system_tokens: int = 0
+    tools: tuple[Json, ...] = ()
+    tool_tokens: dict[str, int] = Field(default={})
+    """Raw tokens by tool name, in the registry's order."""
+
+
+class Plan(Frozen):
+    """A fan-out."""
+
+    tasks: tuple[Subtask, ...]
+    calls: tuple[str, ...] = ()
+    """For each task, the `fourfold_delegate` call that asked for it."""
+
+
+class Ticket(Frozen):
+    """One attempt at one turn."""
+
+    turn_id: str
+    digest: str
+    mode: Mode
+    attempt: int
+    """The turn's sequence in the inbox. The latest one is the session's cursor."""
+    deadline: Time
+
+
+class Accepted(Frozen):
+    """A turn's messages are stored."""
+
+    type: Literal["accepted"] = "accepted"
+    ticket: Ticket
+    messages: tuple[Message, ...] = ()
+    scope: str | None = None
+    """The messages' scope, repeated so that an index need not fold the log."""
+    setup: Setup | None = None
+    """None when unchanged, like `prompt`."""
+    prompt: Prompt | None = None
+    plan: Plan | None = None
+    done: bool = False
+    """An append that needs no worker ends here."""
+
+
+class Found(Frozen):
+    """One subtask of the open fan-out came back."""
+
+    type: Literal["found"] = "found"
+    index: int
+    finding: Finding
+
+
+class Joined(Frozen):
+    """The fan-out is over. Later results change nothing."""
+
+    type: Literal["joined"] = "joined"
+    findings: tuple[Finding, ...]
+    deadline: Time
+    """For the rest of the turn, if the fan-out came from a tool call."""
+
+
+class Windowed(Frozen):
+    """A turn has its window. The outside answers that shaped it are recorded beside its parts."""
+
+    type: Literal["windowed"] = "windowed"
+    basis: int
+    """The sequence of the commit whose state the workers saw."""
+    answers: dict[str, Answer] = Field(default={})
+    selection: Selection = Selection()
+    findings: tuple[Finding, ...] = ()
+    """One for each of the draft's reads, already filled into its parts."""
+    draft: Draft
+    receipt: Receipt
+    sent: int
+    """The request's raw tokens."""
+
+
+class Failed(Frozen):
+    """A turn ended without a window. Its messages stay, and enter the next one."""
+
+    type: Literal["failed"] = "failed"
+    error: Error
+
+
+class Noted(Frozen):
+    """A model wrote a handover note ahead of need."""
+
+    type: Literal["noted"] = "noted"
+    note: Note
+
+
+class Erased(Frozen):
+    """A tombstone. It is all that is left of a log of any kind."""
+
+    type: Literal["erased"] = "erased"
+    cursor: int = 0
+    """Turns up to this inbox sequence were erased too."""
+
+
+Event = Annotated[Accepted | Found | Joined | Windowed | Failed | Noted | Erased, Field(discriminator="type")]
+
+
+class OpenTurn(Frozen):
+    """The turn that the workers have."""
+
+    ticket: Ticket
+    plan: Plan | None = None
+    found: dict[int, Finding] = Field(default={})
+    joined: tuple[Finding, ...] | None = None
+
+
+class Outcome(Frozen):
+    """How a turn ended."""
+
+    turn_id: str
+    digest: str
+    seq: int
+    """The commit that ended it."""
+    retry: bool = False
+    """It failed, and may be tried again."""
+
+
+class State(Frozen):
+    """All that a decision may know of a session. Its size depends on the budget, not on the log."""
+
+    cursor: int = 0
+    turns: int = 0
+    """Attempts accepted so far."""
+    messages: int = 0
+    setup: Setup = Setup()
+    prompt: Prompt = Prompt()
+    pending: tuple[Message, ...] = ()
+    """Stored, and not yet placed in a window."""
+    window: Window = Window()
+    ahead: Note | None = None
+    """The latest note that a model wrote."""
+    open: OpenTurn | None = None
+    recent: tuple[Outcome, ...] = ()
+
+
+class Commit(Frozen):
+    """One message of the log."""
+
+    version: Literal[1] = 1
+    """The stored format."""
+    release: str
+    """The Fourfold that wrote it."""
+    at: Time
+    event: Event
+    checkpoint: State | None = None
+    """The state before `event`, less the prompt and whatever `event` replaces. A reader may start here."""

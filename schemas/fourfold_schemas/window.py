@@ -1,0 +1,105 @@
+"""The one internal form of a window. Blocks have the Messages API's shape, and sizes are raw o200k tokens."""
+
+from typing import Literal
+
+from fourfold_schemas.base import Frozen, Json, Role
+from fourfold_schemas.handover import Carry
+from fourfold_schemas.isolation import Read
+from fourfold_schemas.receipt import Edit, Passage
+
+PartKind = Literal[
+    "message",  # as it was published
+    "answer",  # the result of one of Fourfold's own tools
+    "repair",  # added or recast to keep the request valid
+    "compact",  # the same values in fewer tokens
+    "excerpt",
+    "finding",
+    "cleared",
+    "note",
+    "scratchpad",
+    "recalled",
+    "passages",
+    "memories",
+]
+
+
+class Part(Frozen):
+    """One block of a window, exactly as it is sent."""
+
+    role: Role
+    kind: PartKind = "message"
+    n: int
+    """The message that it belongs or is attached to. Neighbours with the same role and `n` are sent as one message."""
+    ref: str | None = None
+    """The reference that reads its source back. None for text that Fourfold added."""
+    block: Json
+    """Empty for a system message that has fields but no content."""
+    tokens: int
+    pin: bool = False
+    sources: tuple[str, ...] = ()
+    """The ids of the hits that it shows."""
+    plain: bool = False
+    """Its message's content was a string, not a list."""
+    call: str | None = None
+    """A tool call's id as it was published, which may not be a valid or unique one."""
+    native: Json | None = None
+    """The Chat Completions tool call behind `block`, while that is unchanged."""
+    extra: Json | None = None
+    """Its message's other fields."""
+
+    @property
+    def type(self) -> str | None:
+        return self.block.get("type")
+
+
+class Answer(Frozen):
+    """The result of a call to one of Fourfold's own tools."""
+
+    content: str | tuple[Json, ...]
+    is_error: bool = False
+    hidden_tokens: int = 0
+    """What the provider adds on reading it, such as the tools that it references."""
+
+
+class Frame(Frozen):
+    """Everything in a request but the caller's prompt and the messages."""
+
+    tools: tuple[str, ...] | None = None
+    """The caller's tools on offer. None is all."""
+    deferred: bool = False
+    """Whether the others are sent with `defer_loading`."""
+    own_tools: tuple[Json, ...] = ()
+    tokens: int = 0
+    """Raw tokens of all the tools on offer."""
+    fields: Json | None = None
+    """Further request fields, such as `context_management` and `betas`."""
+
+
+class Window(Frozen):
+    """What the model last saw."""
+
+    frame: Frame = Frame()
+    parts: tuple[Part, ...] = ()
+    carry: Carry = Carry()
+    outside: int = 0
+    """Raw tokens of published text that has left the window, or never entered it whole."""
+    stale: str | None = None
+    """Why the next window cannot count as an extension: the prompt changed, or an append rewrote the parts."""
+    sent: int = 0
+    """Raw tokens of the last request that was handed out."""
+
+
+class Draft(Frozen):
+    """The compressor's proposal for the next window."""
+
+    rewrite: str | None = None
+    """Why `parts` replace the window's. None when they extend it."""
+    parts: tuple[Part, ...] = ()
+    frame: Frame | None = None
+    """None when unchanged, like `carry`."""
+    carry: Carry | None = None
+    outside: int = 0
+    reads: tuple[Read, ...] = ()
+    edits: tuple[Edit, ...] = ()
+    passages: tuple[Passage, ...] = ()
+    warnings: tuple[str, ...] = ()

@@ -1,0 +1,96 @@
+"""Every `FOURFOLD_*` variable."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from platformdirs import user_data_path
+from pydantic import Field, SecretStr, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from fourfold_schemas.policy import Policy
+from fourfold_schemas.subjects import TOKEN
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="FOURFOLD_",
+        env_ignore_empty=True,
+        frozen=True,
+        str_strip_whitespace=True,
+        use_attribute_docstrings=True,
+        hide_input_in_errors=True,
+    )
+
+    data: Path = Field(default_factory=lambda: user_data_path("fourfold"))
+    """The folder for the embedded NATS server and index."""
+    host: str = "127.0.0.1"
+    port: int = Field(default=8400, ge=0, le=65535)
+    probe_port: int | None = Field(default=None, ge=0, le=65535)
+    """Where a worker process serves `/healthz`, `/readyz` and `/metrics`."""
+    api_keys: Annotated[dict[str, str], NoDecode] = Field(default={}, repr=False)
+    """`tenant:key,tenant:key`. Without keys the gateway serves loopback only."""
+
+    nats_url: str | None = Field(default=None, repr=False)
+    """One or more URLs, separated by commas. Without it, `serve` starts its own server."""
+    nats_port: int | None = Field(default=None, ge=1, le=65535)
+    """The embedded server's port. By default, a free one."""
+    nats_creds: Path | None = None
+    nats_ca: Path | None = None
+    nats_cert: Path | None = None
+    nats_key: Path | None = None
+    replicas: int = Field(default=1, ge=1, le=5)
+    """JetStream replicas of each new stream."""
+
+    qdrant_url: str | None = None
+    """Without it, each selector keeps a Qdrant Edge folder under `data`."""
+    qdrant_api_key: SecretStr | None = None
+    embedding_model: str = "Xenova/all-MiniLM-L6-v2"
+    """A Hugging Face repository or a folder, with an ONNX model."""
+    reranker: str | None = None
+    """A cross-encoder for passages, such as `cross-encoder/ms-marco-MiniLM-L6-v2`."""
+
+    model: str | None = None
+    """The Claude model that writes notes, extracts memories and runs subtasks. Without it, no model is called."""
+    model_api_key: SecretStr | None = None
+    """By default, the SDK's own `ANTHROPIC_API_KEY`."""
+    model_url: str | None = None
+    model_concurrency: int = Field(default=16, ge=1)
+    """Calls in flight per process."""
+    upstream_url: str = "https://api.anthropic.com"
+    """Where `/v1/messages` sends its windows."""
+    proxy_policy: Policy | None = None
+    """The policy for `/v1/messages`, as JSON."""
+
+    turn_timeout: float = Field(default=60, gt=0)
+    """Seconds until a turn that no worker has finished ends in a typed failure."""
+    ack_wait: float = Field(default=5, ge=0.2)
+    """Seconds until the work of a dead replica goes to another."""
+    concurrency: int = Field(default=128, ge=1)
+    """Deliveries in hand per role and process."""
+    max_queued: int = Field(default=50_000, ge=1)
+    """Turns waiting in the inbox before new ones are refused."""
+    cache_mb: int = Field(default=48, ge=1)
+    """Session states that a process keeps, by their size in the log."""
+    retention_days: float | None = Field(default=None, gt=0)
+    """Erase sessions that have been idle this long. By default nothing expires."""
+
+    @field_validator("data")
+    @classmethod
+    def _expand_home(cls, folder: Path) -> Path:
+        return folder.expanduser()
+
+    @field_validator("api_keys", mode="before")
+    @classmethod
+    def _tenants_by_key(cls, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        tenants: dict[str, str] = {}
+        for pair in filter(str.strip, value.replace("\n", ",").split(",")):
+            tenant, _, key = map(str.strip, pair.partition(":"))
+            if not key or not TOKEN.fullmatch(tenant) or len(tenant) > 64:
+                raise ValueError("write tenant:key,tenant:key, with tenants of up to 64 letters, digits, _ and -")
+            if tenants.setdefault(key, tenant) != tenant:
+                raise ValueError("two tenants have the same key")
+        if not tenants:
+            raise ValueError("no key is given")
+        return tenants

@@ -1,0 +1,94 @@
+"""The Messages API to and from the internal form, which is close to it."""
+
+from collections.abc import Sequence
+
+from fourfold.window.blocks import as_blocks, text_block
+from fourfold_schemas.base import Json
+from fourfold_schemas.window import Part
+
+MAX_BREAKPOINTS = 4
+_READ = {"role", "content", "at", "name", "pin"}
+_OF_A_RESPONSE = {"id", "type", "model", "usage", "stop_reason", "stop_sequence", "stop_details", "container"}
+
+
+def unmarked(block: Json) -> Json:
+    """A block without its cache breakpoints. Those of stored messages would pile up past the provider's limit."""
+    if block.get("type") == "tool_result" and isinstance(block.get("content"), list):
+        block = block | {"content": [unmarked(item) for item in block["content"]]}
+    return {key: value for key, value in block.items() if key != "cache_control"}
+
+
+def read_extra(message: Json) -> Json:
+    """A message's other fields. A whole response may be published, and its envelope is no part of a request."""
+    if message.get("type") == "message":
+        return {}
+    return {key: value for key, value in message.items() if key not in _READ and key not in _OF_A_RESPONSE}
+
+
+def write_tool(tool: Json) -> Json:
+    if not isinstance(function := tool.get("function"), dict):
+        return tool
+    kept = {key: function[key] for key in ("name", "description", "strict") if function.get(key) is not None}
+    return kept | {"input_schema": function.get("parameters") or {"type": "object", "properties": {}}}
+
+
+def write_system(system: str | list[Json] | None, preamble: Sequence[Json]) -> list[Json]:
+    blocks = [block for content in (system, *(m["content"] for m in preamble)) for block in as_blocks(content)]
+    return [block for block in blocks if block["type"] != "text" or block["text"].strip()]
+
+
+def write_messages(groups: Sequence[Sequence[Part]]) -> list[Json]:
+    messages: list[Json] = []
+    for place, parts in enumerate(groups):
+        first = parts[0]
+        role, extra = first.role, first.extra
+        blocks = [_write_block(part.block) for part in parts if part.block]
+        if role == "system" and blocks:
+            # It is only legal after the user and before the assistant. Anywhere else the user says it.
+            following = groups[place + 1][0].role if place + 1 < len(groups) else "assistant"
+            if not (messages and messages[-1]["role"] == "user" and following == "assistant"):
+                role, extra = "user", None
+        plain = first.plain and len(blocks) == 1 and first.type == "text"
+        message = {"role": role, "content": blocks[0]["text"] if plain else blocks}
+        messages.append(extra | message if extra else message)
+    return messages
+
+
+def _write_block(block: Json) -> Json:
+    kind = block["type"]
+    if kind == "image_url":
+        return {"type": "image", "source": _source(block["image_url"]["url"])}
+    if kind == "file" and block["file"].get("file_data"):
+        return {"type": "document", "source": _source(block["file"]["file_data"])}
+    if kind == "refusal" and isinstance(block.get("refusal"), str):
+        return text_block(block["refusal"])
+    return block
+
+
+def _source(url: str) -> Json:
+    kind, inline, data = url.removeprefix("data:").partition(";base64,")
+    return {"type": "base64", "media_type": kind, "data": data} if inline else {"type": "url", "url": url}
+
+
+def with_breakpoints(request: Json, lifetime: str) -> Json:
+    """Cache the whole request, and the prompt apart from it, so that a rewrite still reads the prompt from cache.
+
+    The caller's own breakpoints on tools and system prompt stay, as far as the limit allows.
+    """
+    lists = {field: list(request[field]) for field in ("tools", "system") if request.get(field)}
+    places = [(items, at) for items in lists.values() for at, item in enumerate(items) if not item.get("defer_loading")]
+    marked = [(items, at) for items, at in places if items[at].get("cache_control")]
+    # A longer lifetime may not follow a shorter one.
+    long = lifetime == "1h" and all(items[at]["cache_control"] == _LONG for items, at in marked)
+    mark = _LONG if long else _SHORT
+    if places and not places[-1][0][places[-1][1]].get("cache_control"):
+        items, at = places[-1]
+        items[at] = items[at] | {"cache_control": mark}
+        marked.append(places[-1])
+    for items, at in marked[: 1 - MAX_BREAKPOINTS]:
+        items[at] = unmarked(items[at])
+    return request | lists | {"cache_control": mark}
+
+
+_SHORT: Json = {"type": "ephemeral"}
+_LONG: Json = {"type": "ephemeral", "ttl": "1h"}

@@ -1,0 +1,44 @@
+"""The tools of a request, and the room that the prompt leaves for messages."""
+
+import json
+from functools import cache
+
+from fourfold.window import anthropic, openai
+from fourfold.window.models import raw_budget
+from fourfold.window.own_tools import ANTHROPIC_MEMORY, DEFINITIONS, enabled
+from fourfold.window.tokens import count
+from fourfold_schemas.base import Format, Json
+from fourfold_schemas.log import State
+from fourfold_schemas.policy import OwnTool
+from fourfold_schemas.selection import Selection
+from fourfold_schemas.window import Frame
+
+
+def tool_name(tool: Json) -> object:
+    """The name of a tool of either provider. A provider's own tool may have only a type."""
+    body = tool.get("function") or tool.get("custom")
+    return body.get("name") if isinstance(body, dict) else tool.get("name") or tool.get("mcp_server_name")
+
+
+def tool_tokens(tool: Json, format: Format) -> int:
+    written = (openai if format == "openai" else anthropic).write_tool(tool)
+    return count(json.dumps(written, separators=(",", ":")))
+
+
+@cache
+def _own_tool(own: OwnTool, format: Format) -> tuple[Json, int]:
+    tool = openai.write_tool(DEFINITIONS[own]) if format == "openai" else DEFINITIONS[own]
+    return ANTHROPIC_MEMORY if (own, format) == ("memory", "anthropic") else tool, tool_tokens(tool, format)
+
+
+def frame_for(state: State, selection: Selection) -> Frame:
+    """The frame that offers the selected tools. `fourfold_find_tools` joins only when some are left out."""
+    sizes, names = state.prompt.tool_tokens, selection.tools
+    own = [_own_tool(own, state.setup.format) for own in enabled(state) if own != "find_tools" or names is not None]
+    offered = sum(sizes.values()) if names is None else sum(sizes[name] for name in names)
+    return Frame(tools=names, own_tools=tuple(tool for tool, _ in own), tokens=offered + sum(n for _, n in own))
+
+
+def room(state: State, frame: Frame) -> int:
+    """Raw tokens left for messages."""
+    return raw_budget(state.setup) - state.prompt.system_tokens - frame.tokens

@@ -1,0 +1,86 @@
+"""The fold from commits to state. Every worker, and replay, reads a log through it."""
+
+from typing import Any, assert_never
+
+from fourfold_schemas.log import (
+    Accepted,
+    Erased,
+    Event,
+    Failed,
+    Found,
+    Joined,
+    Noted,
+    OpenTurn,
+    Outcome,
+    State,
+    Ticket,
+    Windowed,
+)
+from fourfold_schemas.window import Window
+
+RECENT = 16
+"""Outcomes that the state keeps. Older ones are in the keys stream."""
+
+
+def evolve(state: State, event: Event, seq: int) -> State:
+    """The state after `event`, which was committed at `seq`."""
+    if isinstance(event, Erased):
+        return State(cursor=event.cursor)
+    if isinstance(event, Noted):
+        return state.model_copy(update={"ahead": event.note})
+    if isinstance(event, Accepted):
+        return _accepted(state, event, seq)
+    turn = state.open
+    if turn is None:
+        raise ValueError(f"Commit {seq} continues a turn that is not open.")
+    changes: dict[str, Any]
+    match event:
+        case Found():
+            changes = {"open": turn.model_copy(update={"found": turn.found | {event.index: event.finding}})}
+        case Joined() if turn.ticket.mode == "delegate":
+            changes = _closed(state, turn.ticket, seq)
+        case Joined():
+            ticket = turn.ticket.model_copy(update={"deadline": event.deadline})
+            changes = {"open": OpenTurn(ticket=ticket, plan=turn.plan, joined=event.findings)}
+        case Windowed():
+            window = _windowed(state.window, event, handed_out=turn.ticket.mode != "append")
+            changes = _closed(state, turn.ticket, seq) | {"pending": (), "window": window}
+        case Failed():
+            changes = _closed(state, turn.ticket, seq, retry=event.error.transient)
+        case _:
+            assert_never(event)
+    return state.model_copy(update=changes)
+
+
+def _accepted(state: State, event: Accepted, seq: int) -> State:
+    setup, window = event.setup or state.setup, state.window
+    if window.parts and (event.prompt or setup.format != state.setup.format):
+        window = window.model_copy(update={"stale": "the system prompt, tools or format changed"})
+    changes: dict[str, Any] = {
+        "cursor": event.ticket.attempt,
+        "turns": state.turns + 1,
+        "messages": state.messages + len(event.messages),
+        "setup": setup,
+        "prompt": event.prompt or state.prompt,
+        "pending": state.pending + event.messages,
+        "window": window,
+        "open": OpenTurn(ticket=event.ticket, plan=event.plan),
+    }
+    return state.model_copy(update=changes | (_closed(state, event.ticket, seq) if event.done else {}))
+
+
+def _windowed(window: Window, event: Windowed, handed_out: bool) -> Window:
+    draft = event.draft
+    return Window(
+        frame=draft.frame or window.frame,
+        parts=draft.parts if draft.rewrite else window.parts + draft.parts,
+        carry=draft.carry or window.carry,
+        outside=draft.outside,
+        stale=None if handed_out else draft.rewrite or window.stale,
+        sent=event.sent if handed_out else window.sent,
+    )
+
+
+def _closed(state: State, ticket: Ticket, seq: int, retry: bool = False) -> dict[str, Any]:
+    outcome = Outcome(turn_id=ticket.turn_id, digest=ticket.digest, seq=seq, retry=retry)
+    return {"open": None, "recent": (*state.recent[1 - RECENT :], outcome)}
