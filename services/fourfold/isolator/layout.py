@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Literal
 
 from fourfold.search.chunks import chunks, sentences
+from fourfold.window.tokens import count
 
 Layout = Literal["prose", "lines", "json"]
 Span = tuple[int, int]
@@ -50,6 +51,19 @@ def blocks(text: str) -> list[Span]:
         ends = (match.end() for end in _BLOCK_ENDS if (match := end.search(text, at, at + _BLOCK // 2)))
         cuts.append(next(ends, at))
     return list(pairwise(sorted({*cuts, len(text)})))
+
+
+def parts(text: str, limit: int, total_limit: int) -> list[Span] | None:
+    """Spans of about `limit` tokens at most that cover `text`, or None if it has more than `total_limit`."""
+    cuts, held, total = [0], 0, 0
+    for start, end in blocks(text):
+        size = count(text[start:end])
+        if held and held + size > limit:
+            cuts, held = [*cuts, start], 0
+        held, total = held + size, total + size
+        if total > total_limit:
+            return None
+    return list(pairwise([*cuts, len(text)]))
 
 
 def units(text: str, layout: Layout) -> list[Span]:
