@@ -1,0 +1,1 @@
+"""Files as text, ready to be indexed."""

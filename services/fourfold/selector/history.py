@@ -1,0 +1,131 @@
+"""Messages as points, and their ranking for a question."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from heapq import nlargest
+from typing import Literal
+
+from fourfold.search.chunks import chunks
+from fourfold.search.index import Payload, Scores
+from fourfold.search.terms import terms
+from fourfold.selector.periods import Period, date_terms
+from fourfold.selector.pieces import STEP, Piece, point_id
+from fourfold.window.tokens import count
+
+Voice = Literal["user", "assistant", "tool"]
+
+DEPTH = 100
+"""Results taken from each of the two searches."""
+
+USUAL_TERMS = 40
+SITTING_GAP_SECONDS = 1800
+"""A longer silence starts a new sitting."""
+
+_PIECE_TOKENS: dict[Voice, int] = {"user": 220, "assistant": 600, "tool": 220}
+_EMBEDDED_PIECES: dict[Voice, int] = {"user": 8, "assistant": 2, "tool": 0}
+_OPENING_TOKENS = 160
+_LENDERS = 30
+_LOANS = {-2: 0.1, -1: 0.25, 1: 0.08}
+"""The share of a neighbour's match that a message borrows: an answer seldom repeats the question's words."""
+
+_FIRST_PERSON = re.compile(r"\b(?:i|my|me|we|our)\b", re.IGNORECASE)
+_TELLS_WHEN = re.compile(r"\b(?:\w+day|tomorrow|ago|last|next|recently|just|since|week|weekend|month|year)s?\b", re.I)
+_ASKS_WHEN = re.compile(r"\b(?:when|how long|ago|date)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Said:
+    """One message of a session, as text."""
+
+    position: int
+    voice: Voice
+    name: str
+    at: datetime
+    text: str
+
+
+def pieces(source: str, said: Said, before: Payload | None) -> Iterator[Piece]:
+    """`before` is the payload of the message before. Even a message without text gives one piece, to link the next."""
+    at, limit = said.at.timestamp(), _PIECE_TOKENS[said.voice]
+    sitting = before["sitting"] if before and abs(at - before["at"]) <= SITTING_GAP_SECONDS else said.position
+    name = "" if said.name.lower() == said.voice else said.name
+    labels = [*terms(name), *date_terms(said.at.astimezone(UTC).date())]
+    whole = len(said.text) <= 16 * limit and count(said.text) <= limit
+    texts = [] if whole else [said.text[chunk.start : chunk.end] for chunk in chunks(said.text, limit)[:STEP]]
+    for part, text in enumerate(texts or [said.text.strip()]):
+        size = count(text)
+        payload = {"text": text, "tokens": size, "voice": said.voice, "name": name, "at": at, "sitting": sitting}
+        payload |= {"position": said.position, "whole": whole, "prior": _prior(said, text, size, sitting, part)}
+        meaning = text if part < _EMBEDDED_PIECES[said.voice] else ""
+        if meaning and said.voice == "assistant" and size > _OPENING_TOKENS:  # A long reply opens with its subject.
+            meaning = text[: chunks(text, _OPENING_TOKENS)[0].end]
+        yield Piece(point_id(source, said.position, part), payload, terms(text) + labels if text else [], meaning)
+
+
+def _prior(said: Said, text: str, size: int, sitting: int, part: int) -> float:
+    """The log odds, for each token it costs, that a piece holds a fact that is asked for later."""
+    substance = 1.7 * math.log(min(size, 50) + 8) - 1.2 * math.log(size + 6)
+    lecture = min(math.log(max(size, 60) / 60), 1) if said.voice != "user" else 0
+    news = said.position == sitting and not part
+    return round(substance - 2.5 * lecture + 1.3 * news + 0.6 * bool(_FIRST_PERSON.search(text)) - 0.3 * _asks(text), 3)
+
+
+def _asks(text: str) -> bool:
+    return text.endswith(("?", "？"))
+
+
+def speakers_in(text: str, payloads: Mapping[int, Payload]) -> set[str]:
+    """The speakers of these points whom `text` names."""
+    asked = set(terms(text))
+    names = {payload["name"] for payload in payloads.values() if payload["voice"] != "tool"}
+    return {name for name in names if asked & set(terms(name)[:1])}
+
+
+def without_names(text: str, names: set[str]) -> str:
+    """People seldom say their own name, so in a query's vector it would find those who address them instead."""
+    for name in sorted(names):
+        text = re.sub(rf"\b{re.escape(name)}(?:['’]s)?\b", "", text, flags=re.IGNORECASE)
+    return text
+
+
+def pool(match: Scores) -> set[int]:
+    """The matches, and the messages around the best of them."""
+    best = nlargest(_LENDERS, match, key=match.__getitem__)
+    return {*match, *((point & -STEP) + step * STEP for point in best for step in (-1, 1, 2) if point & -STEP)}
+
+
+def rank(
+    text: str, match: Scores, payloads: Mapping[int, Payload], named: set[str], period: Period | None
+) -> list[tuple[float, int]]:
+    """Scores and ids, best first. A score is a log of the odds of being wanted, for each token spent."""
+    by_message: Scores = {}
+    by_sitting: dict[tuple[int, int], float] = {}
+    for point, payload in payloads.items():
+        if score := match.get(point):
+            message, sitting = point & -STEP, (point >> 48, payload["sitting"])
+            by_message[message] = max(score, by_message.get(message, 0))
+            by_sitting[sitting] = max(score, by_sitting.get(sitting, 0))
+    asks_when = _ASKS_WHEN.search(text)
+    ranked = []
+    for point, payload in payloads.items():
+        if not payload["text"]:
+            continue
+        since_opening = payload["position"] - payload["sitting"]
+        score = 0.55 * match.get(point, 0) + 0.35 * by_sitting.get((point >> 48, payload["sitting"]), 0)
+        for step, share in _LOANS.items():
+            if since_opening + step >= 0:
+                score += share * by_message.get((point & -STEP) + step * STEP, 0)
+        score += payload["prior"] + 2.6 * (payload["name"] in named)
+        if period:
+            score += 3.0 * period.nearness(day_of(payload))
+        if asks_when and _TELLS_WHEN.search(payload["text"]):
+            score += 1.5
+        ranked.append((round(score, 4), point))
+    return sorted(ranked, reverse=True)
+
+
+def day_of(payload: Payload) -> date:
+    return datetime.fromtimestamp(payload["at"], UTC).date()

@@ -1,0 +1,120 @@
+"""One contract for every index. Set FOURFOLD_TEST_QDRANT_URL to run it on a server too."""
+
+import os
+import socket
+import subprocess
+import sys
+import uuid
+
+import numpy as np
+import pytest
+from qdrant_client import QdrantClient
+
+from fourfold.adapters.qdrant_edge import EdgeIndex
+from fourfold.adapters.qdrant_server import ServerIndex
+from fourfold.search.index import IndexUnavailable, Point, Where, key
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(local Qdrant|Local mode)")
+
+SERVER = os.environ.get("FOURFOLD_TEST_QDRANT_URL")
+AXES = np.eye(64, dtype=np.float32)
+OURS = Where("shelf", ("ours",))
+HIGH = 1 << 127
+
+
+@pytest.fixture(params=["edge", "local", *(["server"] if SERVER else [])])
+def index(request, tmp_path):
+    name = f"fourfold-test-{uuid.uuid4().hex}"
+    if request.param == "edge":
+        index = EdgeIndex(tmp_path, name, 64)
+    else:
+        client = QdrantClient(SERVER if request.param == "server" else ":memory:")
+        index = ServerIndex(client, name, 64)
+    index.upsert(
+        [
+            Point(1, "ann", "ours", "a", {"text": "one"}, {7: 1.0}, AXES[0]),
+            Point(HIGH, "ann", "ours", "b", {"text": "二"}, {7: 1.0, 2**32 - 1: 1.0}, 0.6 * AXES[0] + 0.8 * AXES[1]),
+            Point(3, "ann", "ours", "b", {"text": "words only"}, {9: 1.0}),
+            Point(4, "bob", "theirs", "c", {}, {7: 2.0}, AXES[0]),
+            Point(5, "ann", payload={"sequence": 12}),
+        ]
+    )
+    yield index
+    if request.param == "server":
+        client.delete_collection(name)
+    index.close()
+
+
+def test_a_search_stays_on_its_shelves(index):
+    assert index.nearest(OURS, AXES[0], 10) == pytest.approx({1: 1, HIGH: 0.6}, abs=0.01)
+    assert list(index.matching(OURS, {7: 1, 2**32 - 1: 1}, 10)) == [HIGH, 1]
+    assert set(index.matching(Where("shelf", ("ours", "theirs")), {7: 1}, 10)) == {1, HIGH, 4}
+    assert index.nearest(Where("shelf", ("nobody's",)), AXES[0], 10) == {}
+
+
+def test_scores_do_not_depend_on_other_shelves(index):
+    before = index.matching(OURS, {7: 1, 9: 1}, 10)
+    index.upsert([Point(100 + n, "bob", "theirs", "c", {}, {9: 1.0}) for n in range(50)])
+    assert index.matching(OURS, {7: 1, 9: 1}, 10) == pytest.approx(before)
+
+
+def test_chosen_points_score_as_they_do_in_a_full_search(index):
+    assert index.matching(OURS, {7: 1}, 10, among=[1, 4]) == pytest.approx({1: index.matching(OURS, {7: 1}, 10)[1]})
+    assert list(index.nearest(OURS, AXES[0], 10, among=[HIGH, 4])) == [HIGH]
+
+
+def test_writing_a_point_again_replaces_all_of_it(index):
+    index.upsert([Point(1, "ann", "ours", "a", {"text": "new"}, {8: 1.0})])
+    assert list(index.matching(OURS, {7: 1}, 10)) == list(index.nearest(OURS, AXES[0], 10)) == [HIGH]
+    assert index.payloads([1, 99]) == {1: {"text": "new", "owner": "ann", "shelf": "ours", "source": "a"}}
+
+
+def test_deleting_takes_one_source_or_all_of_an_owner(index):
+    everything = [1, HIGH, 3, 4, 5]
+    index.delete(Where("source", ("b",)))
+    assert set(index.payloads(everything)) == {1, 4, 5}
+    assert index.matching(OURS, {9: 1}, 10) == {}
+    index.delete(Where("owner", ("ann",)))
+    assert set(index.payloads(everything)) == {4}
+
+
+def test_different_paths_have_different_keys():
+    assert len({key("a", "b.c"), key("a.b", "c"), key("a", "b.c", None), key("a", "b.c", "")}) == 4
+
+
+def test_a_folder_admits_one_process_and_keeps_one_model(tmp_path):
+    first = EdgeIndex(tmp_path, "fourfold-old", 64)
+    first.upsert([Point(1, "ann", vector=AXES[0])])
+    with pytest.raises(IndexUnavailable, match="Another process"):
+        EdgeIndex(tmp_path, "fourfold-old", 64)
+    first.close()
+    second = EdgeIndex(tmp_path, "fourfold-new", 32)
+    assert second.payloads([1]) == {}
+    assert not (tmp_path / "fourfold-old").exists()
+    second.close()
+
+
+def test_a_crash_takes_the_embedded_index_back_to_its_last_flush(tmp_path):
+    script = """
+import os, pathlib, sys
+from fourfold.adapters.qdrant_edge import EdgeIndex, Point, Where
+index = EdgeIndex(pathlib.Path(sys.argv[1]), "fourfold-x", 64)
+index.upsert([Point(1, "ann", "ours", "a", {}, {7: 1.0}), Point(9, "ann", payload={"sequence": 1})])
+index.flush()
+index.delete(Where("source", ("a",)))
+index.upsert([Point(2, "ann", "ours", "a", {}, {7: 1.0}), Point(9, "ann", payload={"sequence": 2})])
+os._exit(0)
+"""
+    subprocess.run([sys.executable, "-c", script, tmp_path], check=True)
+    index = EdgeIndex(tmp_path, "fourfold-x", 64)
+    assert index.payloads([9])[9]["sequence"] == 1
+    assert list(index.matching(OURS, {7: 1}, 10)) == [1]
+    index.close()
+
+
+def test_a_server_that_is_down_gives_an_error_that_names_the_setting():
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        index = ServerIndex.at(f"http://127.0.0.1:{closed.getsockname()[1]}", None, "fourfold-x", 64)
+        with pytest.raises(IndexUnavailable, match="FOURFOLD_QDRANT_URL"):
+            index.payloads([1])
