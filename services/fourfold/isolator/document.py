@@ -11,7 +11,7 @@ import numpy as np
 
 from fourfold.isolator.layout import Span, blocks, layout_of, sample, shape, units
 from fourfold.search.scores import Bm25, Floats, rarity, standardise
-from fourfold.search.terms import _plain, terms
+from fourfold.search.terms import plain, terms
 from fourfold.window.tokens import count
 
 Embed = Callable[[Sequence[str]], Floats]
@@ -114,7 +114,7 @@ class Document:
 
     @cached_property
     def _blocks(self) -> dict[Span, str]:
-        return {block: _plain(self.text[slice(*block)]).casefold() for block in blocks(self.text)}
+        return {block: plain(self.text[slice(*block)]).casefold() for block in blocks(self.text)}
 
     @cached_property
     def _oddness(self) -> Floats:
@@ -137,7 +137,7 @@ class Document:
     def _shortlist(self, question: str) -> list[Span]:
         """Both ends, and then by turns the best matches and, one time in four, the oddest blocks."""
         stems = [term.removesuffix("i") or term for term in terms(question)]  # "deliveri" is in no text.
-        typed = [word.strip("\"'`.,;:?!()") for word in _plain(question).casefold().split() if not word.isalpha()]
+        typed = [word.strip("\"'`.,;:?!()") for word in plain(question).casefold().split() if not word.isalpha()]
         needles = [needle for needle in dict.fromkeys([*typed, *stems]) if needle][:_MAX_NEEDLES]
         matches, spans = self._matches(needles), list(self._blocks)
         by_match = np.argsort(-matches, kind="stable")[: np.count_nonzero(matches)]

@@ -33,7 +33,7 @@ def _stemmer() -> Stemmer.Stemmer:
     return Stemmer.Stemmer("english", 0)
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     """The same words however they were typed: full-width or not, with or without accents."""
     if text.isascii():
         return text
@@ -53,7 +53,7 @@ def _word_terms(word: str) -> tuple[str, ...]:
 def terms(text: str) -> list[str]:
     """Stems without stop words; identifiers both whole and in parts; character pairs for unspaced scripts."""
     found: list[str] = []
-    for run, word in _TOKEN.findall(_plain(text)):
+    for run, word in _TOKEN.findall(plain(text)):
         if word:
             found += _word_terms(word)
         else:
