@@ -10,12 +10,16 @@ class Hit(Frozen):
     """Stable, so that a hit which is in the window is not attached again."""
     text: str
     tokens: int
-    """Raw tokens of the hit as it is shown, label included."""
+    """Raw tokens of the hit as it is shown, with its label but not its day's heading."""
     score: float
     strong: bool = False
     """Whether it is good enough to push old turns out."""
     n: int | None = None
     """The message that it comes from, if that is in this session."""
+    place: int = 0
+    """Orders hits that have the same time."""
+    partial: bool = False
+    """It is only a part of its message."""
     at: Time | None = None
     speaker: str | None = None
     document: str | None = None

@@ -1,6 +1,7 @@
 """The tools of a request, and the room that the prompt leaves for messages."""
 
 import json
+import re
 from functools import cache
 
 from fourfold.window import anthropic, openai
@@ -8,10 +9,13 @@ from fourfold.window.models import raw_budget
 from fourfold.window.own_tools import ANTHROPIC_MEMORY, DEFINITIONS, enabled
 from fourfold.window.tokens import count
 from fourfold_schemas.base import Format, Json
-from fourfold_schemas.log import State
+from fourfold_schemas.log import Setup, State
 from fourfold_schemas.policy import OwnTool
 from fourfold_schemas.selection import Selection
 from fourfold_schemas.window import Frame
+
+FIND_TOOLS = DEFINITIONS["find_tools"]["name"]
+_DEFERS = re.compile(r"claude-[a-z]+-(4-[5-9]\b|[5-9])")
 
 
 def tool_name(tool: Json) -> object:
@@ -31,12 +35,22 @@ def _own_tool(own: OwnTool, format: Format) -> tuple[Json, int]:
     return ANTHROPIC_MEMORY if (own, format) == ("memory", "anthropic") else tool, tool_tokens(tool, format)
 
 
+def can_defer(setup: Setup) -> bool:
+    """Whether tools that are not on offer can be declared for deferred loading. An unknown model may refuse them."""
+    return setup.format == "anthropic" and setup.policy.defer_tools and bool(_DEFERS.search(setup.model or ""))
+
+
 def frame_for(state: State, selection: Selection) -> Frame:
     """The frame that offers the selected tools. `fourfold_find_tools` joins only when some are left out."""
     sizes, names = state.prompt.tool_tokens, selection.tools
     own = [_own_tool(own, state.setup.format) for own in enabled(state) if own != "find_tools" or names is not None]
     offered = sum(sizes.values()) if names is None else sum(sizes[name] for name in names)
-    return Frame(tools=names, own_tools=tuple(tool for tool, _ in own), tokens=offered + sum(n for _, n in own))
+    return Frame(
+        tools=names,
+        deferred=names is not None and can_defer(state.setup) and any(t["name"] == FIND_TOOLS for t, _ in own),
+        own_tools=tuple(tool for tool, _ in own),
+        tokens=offered + sum(n for _, n in own),
+    )
 
 
 def room(state: State, frame: Frame) -> int:
