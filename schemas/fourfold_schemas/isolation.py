@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, JsonValue, model_validator
 
 from fourfold_schemas.base import Frozen, Id, Json, Strict
 
@@ -35,6 +35,10 @@ class Quote(Frozen):
     text: str
     start: int
     end: int
+    line: int | None = None
+    """Where it starts, from 1, if the material is code or a log."""
+    heading: str = ""
+    """The Markdown headings above it."""
 
 
 class Finding(Frozen):
@@ -42,10 +46,18 @@ class Finding(Frozen):
 
     status: Literal["answered", "not_found", "failed", "timed_out"]
     answer: str = ""
+    """Without a model, this is the sentence or line most likely to hold the answer."""
+    data: JsonValue = None
+    """The answer in the shape of the task's `answer_schema`."""
     quotes: tuple[Quote, ...] = ()
     assumptions: tuple[str, ...] = ()
     conflicts_with: tuple[int, ...] = ()
     """The places of the other findings that answer the same question differently."""
+    method: Literal["model", "extractive"] | None = None
+    source: str = ""
+    """The material's title, if it has one."""
+    detail: str = ""
+    """Why it failed, or why the extractive reader stood in for the model."""
 
 
 class Read(Frozen):

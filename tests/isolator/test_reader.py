@@ -73,6 +73,12 @@ def test_code_keeps_its_indentation_and_its_function():
     assert RETRY in read(document(module()), "How long do we back off between attempts?", 150).text
 
 
+def test_a_short_paragraph_comes_whole_and_under_its_heading():
+    paragraph = f"Ask at the desk. {REFUNDS} Bring the slip."
+    text = f"# Staff\n\n{handbook(fact='')}\n\n# Europe\n\n{handbook(fact=chr(10) * 2 + paragraph)}"
+    assert f"under Europe] {paragraph}" in read(document(text), "How long does a refund take?", 60).text
+
+
 def test_chinese_is_read():
     text = "仓库每天早上清点货架。" * 200 + "退款会在四十五天内到账。" + "食堂中午供应米饭。" * 200
     assert "退款会在四十五天内到账" in read(document(text), "退款多久到账？", 80).text
@@ -114,7 +120,7 @@ def test_excerpts_are_verbatim_in_order_and_within_the_allowance(runs, question,
     assert all(excerpt.text == text[excerpt.start : excerpt.end] for excerpt in reading.excerpts)
     edges = [edge for excerpt in reading.excerpts for edge in (excerpt.start, excerpt.end)]
     assert edges == sorted(edges)
-    assert reading.excerpts or allowance < 20 or not text.strip()
+    assert reading.excerpts or allowance < 25 or not text.strip()
 
 
 async def test_a_document_is_embedded_once_for_each_tenant_until_it_is_forgotten():

@@ -20,6 +20,7 @@ Reason = Literal[
 
 _ATTEMPTS = 3
 _FIRST_BACKOFF = 0.25
+_NO_KEY = "the SDK could not make the request; check that FOURFOLD_MODEL_API_KEY is set"
 _BAD_STOPS: dict[str | None, Reason] = {
     "refusal": "refused",
     "schema_enforcement_failed": "invalid",
@@ -57,8 +58,9 @@ class Claude:
     """One model behind one cap on concurrent calls. Share an instance, so that a `retry-after` pauses every caller."""
 
     def __init__(
-        self, model: str, api_key: str, base_url: str, *, concurrency: int = 16, timeout: float = 120.0
+        self, model: str, api_key: str | None, base_url: str | None, *, concurrency: int = 16, timeout: float = 120.0
     ) -> None:
+        """Without a key or a base URL, the SDK uses its own defaults."""
         self.model = model
         self._api_key, self._base_url, self._timeout = api_key, base_url, timeout
         self._slots = asyncio.Semaphore(concurrency)
@@ -69,9 +71,11 @@ class Claude:
         """Load the SDK, which takes seconds, off the event loop. The first call does this if nothing else has."""
         if self._client is None:
             sdk = await asyncio.to_thread(importlib.import_module, "anthropic")
-            self._client = self._client or sdk.AsyncAnthropic(
-                api_key=self._api_key, base_url=self._base_url, max_retries=0, timeout=self._timeout
-            )
+            options = {"api_key": self._api_key, "base_url": self._base_url, "timeout": self._timeout}
+            try:
+                self._client = self._client or sdk.AsyncAnthropic(**options, max_retries=0)
+            except sdk.AnthropicError:
+                raise ModelError("rejected", _NO_KEY) from None
         assert self._client is not None
         return self._client
 
@@ -122,7 +126,7 @@ class Claude:
         return _complete(message)
 
     async def _send(self, client: "AsyncAnthropic", request: Json, deadline: float) -> Json:
-        from anthropic import APIConnectionError, APIStatusError
+        from anthropic import AnthropicError, APIConnectionError, APIStatusError
 
         for attempt in range(_ATTEMPTS):
             while (pause := self._resume_at - time.monotonic()) > 0:
@@ -137,6 +141,8 @@ class Claude:
                 failure = ModelError("unavailable", "the connection failed")
             except APIStatusError as error:
                 failure = self._note(error)
+            except (AnthropicError, TypeError):  # The SDK reports a missing key as a TypeError.
+                raise ModelError("rejected", _NO_KEY) from None
             except ValueError:
                 raise ModelError("invalid", "the reply is not JSON; check the model's base URL") from None
             if failure.reason in ("rejected", "too_long"):

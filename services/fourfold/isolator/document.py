@@ -33,6 +33,7 @@ class Unit:
     end: int
     tokens: int
     terms: list[str]
+    heading: str
 
 
 class Scope:
@@ -66,7 +67,8 @@ class Scope:
     @cached_property
     def nearby_keywords(self) -> Bm25:
         around = (self.units[max(at - 1, 0) : at + 2] for at in range(len(self.units)))
-        return Bm25([[term for unit in three for term in unit.terms] for three in around])
+        nearby = ([term for unit in three for term in unit.terms] for three in around)
+        return Bm25([words + terms(unit.heading) for words, unit in zip(nearby, self.units, strict=True)])
 
 
 class Document:
@@ -107,8 +109,8 @@ class Document:
         if block not in self._units:
             offset, text = block[0], self.text[slice(*block)]
             self._units[block] = [
-                Unit(offset + start, offset + end, count(text[start:end]), terms(text[start:end]))
-                for start, end in units(text, self.layout)
+                Unit(offset + start, offset + end, count(text[start:end]), terms(text[start:end]), heading)
+                for start, end, heading in units(text, self.layout)
             ]
         return self._units[block]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Literal
 
-from fourfold.search.chunks import chunks, sentences
+from fourfold.search.chunks import Chunk, chunks, sentences
 from fourfold.window.tokens import count
 
 Layout = Literal["prose", "lines", "json"]
@@ -66,16 +66,16 @@ def parts(text: str, limit: int, total_limit: int) -> list[Span] | None:
     return list(pairwise([*cuts, len(text)]))
 
 
-def units(text: str, layout: Layout) -> list[Span]:
+def units(text: str, layout: Layout) -> list[Chunk]:
     if layout == "prose":
-        return [(unit.start, unit.end) for unit in sentences(text, _UNIT_TOKENS)]
+        return sentences(text, _UNIT_TOKENS)
     found = []
     for start, end in _joined(_lines(text) if layout == "lines" else _records(text), text):
         piece = text[start:end].rstrip()
         if len(piece) > _UNIT_CHARACTERS:
-            found += [(start + part.start, start + part.end) for part in chunks(piece, _UNIT_TOKENS)]
+            found += [Chunk(start + part.start, start + part.end) for part in chunks(piece, _UNIT_TOKENS)]
         elif piece:
-            found.append((start, start + len(piece)))
+            found.append(Chunk(start, start + len(piece)))
     return found
 
 

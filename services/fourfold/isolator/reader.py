@@ -2,9 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +11,9 @@ from fourfold.isolator.document import Document, Scope
 from fourfold.isolator.layout import Layout, Span, shape
 from fourfold.isolator.relevance import relevance
 from fourfold.search.scores import Floats
+from fourfold.window.findings import quoted
 from fourfold.window.tokens import count, head
+from fourfold_schemas.isolation import Quote
 
 _QUESTION_CHARACTERS = 4000
 _PLACE_TOKENS = 6
@@ -20,18 +21,9 @@ _MISSES = 8
 """Units in a row that may fail to fit before the rest of the allowance is left unspent."""
 
 
-class Excerpt(NamedTuple):
-    """`text` is exactly `source[start:end]`, and begins on `line`, counted from 1."""
-
-    text: str
-    start: int
-    end: int
-    line: int
-
-
 @dataclass(frozen=True)
 class Reading:
-    excerpts: list[Excerpt]
+    excerpts: list[Quote]
     """In the source's order."""
     text: str
     """The excerpts under their places, within the allowance."""
@@ -50,31 +42,35 @@ def read(document: Document, question: str, allowance: int, brief: str = "") -> 
         return Reading([], "")
     scores, matched = relevance(document, scope, question, brief)
     order = _ranked(scope, scores)
-    chosen = _choose(scope, order, allowance)
+    chosen = _choose(scope, order, allowance, _PLACE_TOKENS * (2 if document.layout == "lines" else 1))
+    headings = {scope.units[at].start: scope.units[at].heading for at in chosen}
     while chosen:
-        excerpts = excerpts_at(document.text, _spans(scope, chosen))
-        text = render(excerpts, document.layout)
+        excerpts = quotes_at(document.text, document.layout, _spans(scope, chosen), headings)
+        text = quoted(excerpts)
         if (excess := count(text) - allowance) <= 0:
             return Reading(excerpts, text, scope.texts[order[0]].strip(), matched)
         while chosen and excess > 0:
             excess -= scope.units[chosen.pop()].tokens
-    start, opening = scope.units[order[0]].start, head(scope.texts[order[0]], allowance - 2 * _PLACE_TOKENS)
-    excerpts = excerpts_at(document.text, [(start, start + len(opening))] if opening else [])
-    return Reading(excerpts, render(excerpts, document.layout), opening.strip(), matched)
+    start, opening = scope.units[order[0]].start, head(scope.texts[order[0]], allowance - 3 * _PLACE_TOKENS)
+    excerpts = quotes_at(document.text, document.layout, [(start, start + len(opening))] if opening else [], {})
+    return Reading(excerpts, quoted(excerpts), opening.strip(), matched)
 
 
-def excerpts_at(source: str, spans: Iterable[Span]) -> list[Excerpt]:
+def quotes_at(source: str, layout: Layout, spans: Iterable[Span], headings: Mapping[int, str]) -> list[Quote]:
+    """In the source's order. `headings` are by start."""
     found, line, counted = [], 1, 0
     for start, end in sorted(spans):
         line, counted = line + source.count("\n", counted, start), start
-        found.append(Excerpt(source[start:end], start, end, line))
+        found.append(
+            Quote(
+                text=source[start:end],
+                start=start,
+                end=end,
+                line=line if layout == "lines" else None,
+                heading=headings.get(start, ""),
+            )
+        )
     return found
-
-
-def render(excerpts: Iterable[Excerpt], layout: Layout) -> str:
-    if layout == "lines":
-        return "\n".join(f"[line {excerpt.line}]\n{excerpt.text}" for excerpt in excerpts)
-    return "\n".join(f"[at {excerpt.start}] {excerpt.text}" for excerpt in excerpts)
 
 
 def _ranked(scope: Scope, scores: Floats) -> list[int]:
@@ -87,13 +83,13 @@ def _ranked(scope: Scope, scores: Floats) -> list[int]:
     return [int(at) for at in np.argsort(-discounted, kind="stable")]
 
 
-def _choose(scope: Scope, order: list[int], room: int) -> list[int]:
+def _choose(scope: Scope, order: list[int], room: int, place: int) -> list[int]:
     """A unit pays for a place marker unless it joins a neighbour, and earns one back if it joins two."""
     chosen: dict[int, None] = {}
     misses = 0
     for at in order:
         joins = (at - 1 in chosen and scope.touches[at]) + (at + 1 in chosen and scope.touches[at + 1])
-        cost = scope.units[at].tokens + _PLACE_TOKENS * (1 - joins)
+        cost = scope.units[at].tokens + place * (1 - joins)
         if cost <= room:
             chosen[at], room, misses = None, room - cost, 0
         elif not chosen or (misses := misses + 1) == _MISSES:

@@ -16,6 +16,9 @@ _MAX_PARTS = 8
 _REACH = 60
 """Tokens over which a unit's meaning carries to its neighbours."""
 
+_SHORT_PARAGRAPH = 200
+"""Tokens below which a paragraph tends to be quoted whole, since its sentences depend on each other."""
+
 _CLOSE_MEANING = 0.4
 """The cosine above which a unit bears on a question even with few words in common."""
 
@@ -32,14 +35,21 @@ def relevance(document: Document, scope: Scope, question: str, brief: str) -> tu
     meaning = _meaning(document, question, own)
     keywords = sum((times * scope.keywords.scores([word]) for word, times in words.items()), np.zeros_like(prior))
     closeness = own @ meaning
-    best_in_paragraph = np.full(scope.paragraphs[-1] + 1, -np.inf, dtype=np.float32)
-    np.maximum.at(best_in_paragraph, scope.paragraphs, fuse((1, keywords), (1, closeness)))
     scores = fuse(
         (0.25, keywords), (0.45, closeness), (0.4, scope.nearby_keywords.scores(words)), (0.4, surroundings @ meaning)
     )
     shared = max(len(words.keys() & set(unit.terms)) for unit in scope.units)
     matched = closeness.max() >= _CLOSE_MEANING or shared > min(len(words) / 2, 2) or _names_match(words, scope)
-    return scores + 0.3 * best_in_paragraph[scope.paragraphs] + prior, bool(matched)
+    scores += 0.3 * _best_in_paragraph(scope, fuse((1, keywords), (1, closeness))) + prior
+    sizes = np.bincount(scope.paragraphs, scope.tokens)[scope.paragraphs]
+    scores += (_best_in_paragraph(scope, scores) - scores) / (1 + (sizes / _SHORT_PARAGRAPH) ** 2)
+    return scores, bool(matched)
+
+
+def _best_in_paragraph(scope: Scope, scores: Floats) -> Floats:
+    best = np.full(scope.paragraphs[-1] + 1, -np.inf, dtype=np.float32)
+    np.maximum.at(best, scope.paragraphs, scores)
+    return best.take(scope.paragraphs)
 
 
 def _names_match(words: Counter[str], scope: Scope) -> bool:

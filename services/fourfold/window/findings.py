@@ -1,31 +1,84 @@
 """Findings as the window shows them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import combinations
 
 from fourfold.window.attachments import wrapped
-from fourfold.window.blocks import reworded
-from fourfold_schemas.isolation import Finding, Subtask
+from fourfold.window.blocks import compact_json, reworded
+from fourfold.window.conflicts import disagree, same_question
+from fourfold_schemas.isolation import Finding, Quote, Read, Subtask
 from fourfold_schemas.receipt import Edit
-from fourfold_schemas.window import Answer, Draft
+from fourfold_schemas.window import Answer, Draft, Part
+
+
+def quoted(quotes: Iterable[Quote]) -> str:
+    """Each quote after its place: the offset that `fourfold_recall` takes, and its line or a new heading."""
+    shown, heading = [], ""
+    for quote in quotes:
+        if quote.line is not None:
+            shown.append(f"[at {quote.start}, line {quote.line}]\n{quote.text}")
+        elif quote.heading != heading and quote.heading and not quote.text.startswith("#"):
+            shown.append(f"[at {quote.start}, under {quote.heading}] {quote.text}")
+        else:
+            shown.append(f"[at {quote.start}] {quote.text}")
+        heading = quote.heading
+    return "\n".join(shown)
+
+
+def _body(finding: Finding) -> str:
+    """An extractive answer is one of the quotes, so it is not repeated."""
+    lines = [f"Answer: {finding.answer}"] if finding.answer and finding.method == "model" else []
+    if finding.status == "not_found":
+        lines.append("No answer was found." + " The nearest parts follow." * bool(finding.quotes))
+    lines += [f"Assumed: {assumption}" for assumption in finding.assumptions]
+    return "\n".join(filter(None, [*lines, quoted(finding.quotes)]))
+
+
+def _named(name: str | None, finding: Finding) -> str:
+    return " ".join(filter(None, [name, finding.source and compact_json(finding.source)])) or "the material"
+
+
+def filled(part: Part, read: Read, finding: Finding) -> Part:
+    """The part that takes the slot's place."""
+    text = f"From {_named(read.ref, finding)}, with offsets; the rest is omitted.\n{_body(finding)}"
+    return reworded(part, "finding", wrapped("excerpts", text))
 
 
 def fill(draft: Draft, findings: Sequence[Finding]) -> Draft:
     """Put each read's finding in its slot. The compressor's excerpt stays where a finding is empty or too large."""
-    parts, edits = list(draft.parts), list(draft.edits)
+    parts, edits, warnings = list(draft.parts), list(draft.edits), list(draft.warnings)
     for read, finding in zip(draft.reads, findings, strict=True):
-        text = "\n…\n".join(quote.text for quote in finding.quotes)
-        part = reworded(parts[read.part], "finding", wrapped("excerpts", f"From {read.ref}:\n{text}"))
+        part, refs = filled(parts[read.part], read, finding), (read.ref,) if read.ref else ()
         if finding.quotes and part.tokens <= read.tokens:
             parts[read.part] = part
-            edits.append(Edit(move="isolate", type="read", refs=(read.ref,) if read.ref else (), tokens=part.tokens))
-    return draft.model_copy(update={"parts": tuple(parts), "edits": tuple(edits)})
+            detail = f"{finding.status}, {finding.method}"
+            edits.append(Edit(move="isolate", type="read", detail=detail, refs=refs, tokens=part.tokens))
+        if finding.detail:
+            warnings.append(f"Reading {read.ref or 'passages'}: {finding.detail}")
+    return draft.model_copy(update={"parts": tuple(parts), "edits": tuple(edits), "warnings": tuple(warnings)})
 
 
 def joined(tasks: Sequence[Subtask], findings: Sequence[Finding]) -> tuple[Finding, ...]:
     """A fan-out's findings, with those that disagree marked."""
-    return tuple(findings)
+    conflicts: list[list[int]] = [[] for _ in findings]
+    answered = [at for at, finding in enumerate(findings) if finding.status == "answered"]
+    for one, other in combinations(answered, 2):
+        answers = [findings[at].answer if findings[at].data is None else findings[at].data for at in (one, other)]
+        if same_question(tasks[one].question, tasks[other].question) and disagree(tasks[one].question, *answers):
+            conflicts[one].append(other)
+            conflicts[other].append(one)
+    return tuple(
+        finding.model_copy(update={"conflicts_with": tuple(sorted(others))})
+        for finding, others in zip(findings, conflicts, strict=True)
+    )
 
 
 def delegate_answer(tasks: Sequence[Subtask], findings: Sequence[Finding]) -> Answer:
     """The result of a `fourfold_delegate` call."""
-    return Answer(content=wrapped("findings", "\n".join(finding.model_dump_json() for finding in findings)))
+    reports = []
+    for number, (task, finding) in enumerate(zip(tasks, findings, strict=True), 1):
+        heading = f"Task {number}, from {_named(task.ref or task.document, finding)}: {finding.status}."
+        if finding.conflicts_with:
+            heading += f" CONFLICT with task {', '.join(str(at + 1) for at in finding.conflicts_with)}."
+        reports.append(f"{heading} {finding.detail}".rstrip() + f"\n{_body(finding)}".rstrip())
+    return Answer(content=wrapped("findings", "\n\n".join(reports)))

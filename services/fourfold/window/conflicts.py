@@ -21,11 +21,18 @@ _NUMBER_WORDS = {
 }
 _NUMBER_WORD = re.compile(rf"\b(?:{'|'.join(_NUMBER_WORDS)})\b")
 _FIGURE = re.compile(r"([$€£¥]?)(-?(?<![\d.])\d{1,30}(?:,\d{3})*(?:\.\d+)?)\)?[ -]?(%|[a-z]+|)")
+_WORD = re.compile(r"\w+")
+_DATE = re.compile(r"\b\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}\b")
 _DENIAL = re.compile(r"\b(?:no|not|never|none|cannot|false)\b|n['’]t\b")
 
 
+def same_question(first: str, second: str) -> bool:
+    """Only case, spacing and punctuation may differ: "Who signed?" and "When signed?" share their keywords."""
+    return _WORD.findall(first.casefold()) == _WORD.findall(second.casefold())
+
+
 def disagree(question: str, first: JsonValue, second: JsonValue) -> bool:
-    """Structured answers are compared field by field. Text is compared by its denials, figures and then words."""
+    """Structured answers are compared field by field. Text is compared by its denials, dates, figures and then words."""
     if isinstance(first, dict) and isinstance(second, dict):
         return any(disagree(question, first[key], second[key]) for key in first.keys() & second.keys())
     if isinstance(first, list) and isinstance(second, list):
@@ -38,6 +45,9 @@ def disagree(question: str, first: JsonValue, second: JsonValue) -> bool:
 
 def _texts_disagree(question: str, first: str, second: str) -> bool:
     if bool(_DENIAL.search(first.lower())) != bool(_DENIAL.search(second.lower())):
+        return True
+    dates, other_dates = (set(_DATE.findall(text)) for text in (first, second))
+    if dates - other_dates and other_dates - dates:
         return True
     asked = _figures(question).keys()
     one, other = ({n: unit for n, unit in _figures(text).items() if n not in asked} for text in (first, second))

@@ -1,0 +1,87 @@
+"""From an assignment to a finding: the model if there is one, and the extractive reader otherwise."""
+
+import asyncio
+import logging
+from functools import partial
+
+from fourfold.adapters.claude import Claude, ModelError
+from fourfold.isolator.layout import layout_of
+from fourfold.isolator.library import Library
+from fourfold.isolator.reader import quotes_at
+from fourfold.isolator.report import answer_fault, schema_fault
+from fourfold.isolator.subagent import Assignment, Checked, Limits, SubAgent
+from fourfold.window.blocks import compact_json
+from fourfold.window.findings import quoted
+from fourfold.window.tokens import count, head
+from fourfold_schemas.isolation import Finding
+
+logger = logging.getLogger(__name__)
+
+_FALLBACK_SECONDS = 10
+"""Held back from the model, or a quarter of the time if that is less, so that the reader can still stand in."""
+
+
+class Investigator:
+    def __init__(self, library: Library, claude: Claude | None, limits: Limits) -> None:
+        self._library, self._claude, self._limits = library, claude, limits
+
+    async def find(self, tenant: str, task: Assignment, seconds: float) -> Finding:
+        """Always a finding, and within `seconds`."""
+        if task.answer_schema is not None and (fault := await asyncio.to_thread(schema_fault, task.answer_schema)):
+            return Finding(status="failed", detail=f"answer_schema is not a JSON Schema: {fault[:300]}")
+        if not task.material or task.material.isspace():
+            return Finding(status="not_found", detail="The material has no text.")
+        try:
+            async with asyncio.timeout(seconds):
+                if self._claude is None:
+                    return await self._extract(tenant, task)
+                return await self._ask(self._claude, tenant, task, seconds - min(seconds / 4, _FALLBACK_SECONDS))
+        except TimeoutError:
+            return Finding(status="timed_out", detail="The material was not read by the deadline.")
+
+    async def _ask(self, claude: Claude, tenant: str, task: Assignment, seconds: float) -> Finding:
+        agent = SubAgent(claude, task, partial(self._search, tenant, task.material), self._limits)
+        try:
+            async with asyncio.timeout(seconds):
+                checked = await agent.run()
+        except (ModelError, TimeoutError) as error:
+            why = str(error) or "timeout"
+            logger.warning("The extractive reader stands in for the model (%s)", why)
+            return await self._extract(tenant, task, f"The model gave no result ({why}).")
+        return await asyncio.to_thread(_finding, task, checked)
+
+    async def _search(self, tenant: str, material: str, query: str, allowance: int) -> str:
+        return (await self._library.read(tenant, material, query, allowance)).text
+
+    async def _extract(self, tenant: str, task: Assignment, detail: str = "") -> Finding:
+        reading = await self._library.read(tenant, task.material, task.question, task.allowance, task.brief)
+        nearest = Finding(status="not_found", quotes=tuple(reading.excerpts), method="extractive", detail=detail)
+        if not reading.matched:
+            return nearest
+        if task.answer_schema is None:
+            return nearest.model_copy(update={"status": "answered", "answer": reading.best})
+        if answer_fault(reading.best, task.answer_schema) is None:
+            return nearest.model_copy(update={"status": "answered", "answer": reading.best, "data": reading.best})
+        why = detail or "FOURFOLD_MODEL is not set."
+        return nearest.model_copy(update={"status": "failed", "detail": f"{why} Only a model can fill answer_schema."})
+
+
+def _finding(task: Assignment, checked: Checked) -> Finding:
+    """Quotes are kept in the model's order of importance while they fit, and the last is cut short."""
+    answer = "" if checked.answer is None else checked.answer
+    answer = answer if isinstance(answer, str) else compact_json(answer)
+    room = task.allowance - count("\nAssumed: ".join([f"Answer: {answer}\n", *checked.assumptions]))
+    layout, spans = layout_of(task.material), []
+    for start, end in checked.quotes:
+        room -= count(quoted(quotes_at(task.material, layout, [(start, start)], {}))) + 2
+        if kept := head(task.material[start:end], room):
+            spans.append((start, start + len(kept)))
+        room -= count(task.material[start:end])
+    return Finding(
+        status=checked.status,
+        answer=answer,
+        data=None if task.answer_schema is None else checked.answer,
+        quotes=tuple(quotes_at(task.material, layout, spans, {})),
+        assumptions=tuple(checked.assumptions),
+        method="model",
+    )
