@@ -63,7 +63,7 @@ async def test_the_reader_stands_in_for_a_failing_model_before_the_deadline(libr
     assert "The model gave no result" in finding.detail
 
 
-def marks(*answers, questions=(QUESTION, QUESTION.upper())):
+def marks(*answers, questions=(QUESTION, "how long does a refund take")):
     tasks = [Subtask(question=question, text="") for question in questions]
     fields = [{"answer": answer} if isinstance(answer, str) else {"data": answer} for answer in answers]
     findings = joined(tasks, [Finding(status="answered", method="model", **one) for one in fields])

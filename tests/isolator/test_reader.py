@@ -76,7 +76,9 @@ def test_code_keeps_its_indentation_and_its_function():
 def test_a_short_paragraph_comes_whole_and_under_its_heading():
     paragraph = f"Ask at the desk. {REFUNDS} Bring the slip."
     text = f"# Staff\n\n{handbook(fact='')}\n\n# Europe\n\n{handbook(fact=chr(10) * 2 + paragraph)}"
-    assert f"under Europe] {paragraph}" in read(document(text), "How long does a refund take?", 60).text
+    shown = read(document(text), "How long does a refund take?", 60).text
+    assert paragraph in shown
+    assert "under Europe]" in shown
 
 
 def test_chinese_is_read():

@@ -32,7 +32,7 @@ def same_question(first: str, second: str) -> bool:
 
 
 def disagree(question: str, first: JsonValue, second: JsonValue) -> bool:
-    """Structured answers are compared field by field. Text is compared by its denials, dates, figures and then words."""
+    """Structured answers are compared field by field, and text by its denials, dates, figures and then words."""
     if isinstance(first, dict) and isinstance(second, dict):
         return any(disagree(question, first[key], second[key]) for key in first.keys() & second.keys())
     if isinstance(first, list) and isinstance(second, list):
