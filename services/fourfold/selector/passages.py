@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from fourfold.search.chunks import chunks
 from fourfold.search.index import Payload
-from fourfold.search.scores import Bm25, Floats, fuse
+from fourfold.search.scores import Bm25, Floats, standardise
 from fourfold.search.terms import terms
 from fourfold.selector.pieces import Piece, point_id
 
@@ -16,8 +18,8 @@ USUAL_TERMS = 130
 PASSAGE_TOKENS = 320
 
 _TITLE_CHARACTERS = 300
-_REPEAT_COST = 1.0
-"""Standard deviations that a passage gives up for each better one from its document."""
+_REPEAT_COST = 2.0
+"""The score that a passage gives up when a better one comes from its document."""
 
 
 def pieces(source: str, collection: str, document: str, title: str, text: str) -> Iterator[Piece]:
@@ -37,10 +39,10 @@ def _fragments(text: str) -> list[str]:
     return [f"_{term}_"[at : at + 4] for term in terms(text) for at in range(max(len(term) - 1, 1))]
 
 
-def rerank(question: str, texts: Sequence[str], cosines: Sequence[float], keywords: Sequence[float]) -> Floats:
+def rerank(question: str, texts: Sequence[str], matches: Sequence[float]) -> Floats:
     """Adds the word fragments that tell these candidates apart: what they all share no longer counts."""
     telling = Bm25([_fragments(text) for text in texts]).scores(_fragments(question))
-    return fuse((0.45, cosines), (0.3, keywords), (0.25, telling))
+    return np.array(matches, dtype=np.float32) + 0.7 * standardise(telling)
 
 
 def best_first(scores: Floats, documents: Sequence[str]) -> list[int]:

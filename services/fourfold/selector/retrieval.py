@@ -70,16 +70,12 @@ class Retriever:
         by_words = self.index.matching(where, keywords, passages.DEPTH) if keywords else {}
         match = _sum(leads(by_words, passages.DEPTH), leads(cosines, passages.DEPTH))
         payloads = self.index.payloads(nlargest(max(passages.CANDIDATES, limit), sorted(match), key=match.__getitem__))
-        if missing := payloads.keys() - cosines.keys():
-            cosines |= self.index.nearest(where, vector, len(missing), missing)
-        if keywords and (missing := payloads.keys() - by_words.keys()):
-            by_words |= self.index.matching(where, keywords, len(missing), missing)
         points = [point for point in sorted(payloads) if point in by_words or cosines.get(point, 0) >= UNRELATED_COSINE]
         if not points:
             return []
         texts = [f"{payloads[point]['title']}\n{payloads[point]['text']}" for point in points]
         near = [cosines.get(point, 0) for point in points]
-        scores = passages.rerank(query.text, texts, near, [by_words.get(point, 0) for point in points])
+        scores = passages.rerank(query.text, texts, [match[point] for point in points])
         if self.cross_encoder:
             scores = fuse((0.5, scores), (0.5, self.cross_encoder(f"{query.context} {query.text}".strip(), texts)))
         asked = set(terms(query.text))
