@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test
+.PHONY: setup demo test chaos k8s-check schemas
 
 setup: .venv/installed
 
@@ -19,3 +19,12 @@ test: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -q -n 3
+
+schemas: setup
+	$(BIN)/python -m fourfold_schemas.generate
+
+chaos: setup
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+k8s-check:
+	k8s/check

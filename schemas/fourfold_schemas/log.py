@@ -148,6 +148,7 @@ class Outcome(Frozen):
 
     turn_id: str
     digest: str
+    mode: Mode
     seq: int
     """The commit that ended it."""
     retry: bool = False

@@ -154,3 +154,10 @@ class Transcript(Frozen):
     messages: list[Json]
     next: int | None
     """Pass this as `after` for the next page. Null on the last one."""
+
+
+class Referenced(Frozen):
+    """What a reference stands for."""
+
+    blocks: list[Json]
+    text: str

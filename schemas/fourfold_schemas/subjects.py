@@ -113,5 +113,10 @@ def outcome(path: str, turn: str) -> str:
     return f"fourfold.keys.turn.{path}.{turn}"
 
 
+def forget(tenant: str, owner: str) -> str:
+    """Tells every process to drop what it has cached of an owner."""
+    return f"fourfold.forget.{tenant}.{owner}"
+
+
 def dead(subject: str) -> str:
     return subject.replace("fourfold.", "fourfold.dead.", 1)

@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from platformdirs import user_data_path
-from pydantic import Field, SecretStr, field_validator
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
 
+from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.policy import Policy
 from fourfold_schemas.subjects import TOKEN
 
@@ -56,6 +57,11 @@ class Settings(BaseSettings):
     model_url: str | None = None
     model_concurrency: int = Field(default=16, ge=1)
     """Calls in flight per process."""
+    model_window: int = Field(default=100_000, ge=500)
+    """The tokens that one call may hold. Larger material is split."""
+    subtask_steps: int = Field(default=8, ge=1)
+    subtask_tokens: int = Field(default=400_000, ge=1)
+    """What one sub-agent may spend over all its steps."""
     upstream_url: str = "https://api.anthropic.com"
     """Where `/v1/messages` sends its windows."""
     proxy_policy: Policy | None = None
@@ -94,3 +100,21 @@ class Settings(BaseSettings):
         if not tenants:
             raise ValueError("no key is given")
         return tenants
+
+    def external_nats(self) -> str:
+        """The URL for a command that starts no server of its own."""
+        if not self.nats_url:
+            raise FourfoldError.of("invalid_request", "Name the NATS server with --nats or FOURFOLD_NATS_URL.")
+        return self.nats_url
+
+
+def load_settings(**flags: Any) -> Settings:
+    """The environment's settings, under the flags that were given. A bad value is named, and never repeated."""
+    try:
+        return Settings(**{name: value for name, value in flags.items() if value is not None})
+    except ValidationError as failure:
+        field, _, reason = FourfoldError.invalid(failure).error.message.partition(": ")
+        name, dot, inner = field.partition(".")
+        raise FourfoldError.of("invalid_request", reason, f"FOURFOLD_{name.upper()}{dot}{inner}") from None
+    except SettingsError as failure:
+        raise FourfoldError.of("invalid_request", f"A setting is not valid JSON: {failure}") from None

@@ -59,7 +59,9 @@ def write_system(system: str | list[Json] | None, preamble: Sequence[Json]) -> l
 
 def write_messages(parts: Sequence[Part]) -> Iterator[Json]:
     """One message of the internal form. Each of its tool results is a message of its own."""
-    blocks, calls, extra = [], [], {}
+    blocks: list[Json] = []
+    calls: list[Json] = []
+    extra: Json = {}
     for part in parts:
         if part.type == "tool_result":
             # A tool message holds text only, so media follow in a user message.

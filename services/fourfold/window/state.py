@@ -82,5 +82,5 @@ def _windowed(window: Window, event: Windowed, handed_out: bool) -> Window:
 
 
 def _closed(state: State, ticket: Ticket, seq: int, retry: bool = False) -> dict[str, Any]:
-    outcome = Outcome(turn_id=ticket.turn_id, digest=ticket.digest, seq=seq, retry=retry)
+    outcome = Outcome(turn_id=ticket.turn_id, digest=ticket.digest, mode=ticket.mode, seq=seq, retry=retry)
     return {"open": None, "recent": (*state.recent[1 - RECENT :], outcome)}

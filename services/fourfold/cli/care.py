@@ -1,0 +1,5 @@
+"""The care commands."""
+
+import typer
+
+commands = typer.Typer()

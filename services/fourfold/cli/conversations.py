@@ -1,0 +1,5 @@
+"""The conversations commands."""
+
+import typer
+
+commands = typer.Typer()

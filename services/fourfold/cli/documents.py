@@ -1,0 +1,5 @@
+"""The documents commands."""
+
+import typer
+
+commands = typer.Typer()

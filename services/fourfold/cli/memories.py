@@ -1,0 +1,5 @@
+"""The memories commands."""
+
+import typer
+
+commands = typer.Typer()

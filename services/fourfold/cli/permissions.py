@@ -1,0 +1,5 @@
+"""The permissions commands."""
+
+import typer
+
+commands = typer.Typer()

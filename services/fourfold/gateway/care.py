@@ -1,0 +1,5 @@
+"""The care routes."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

@@ -1,0 +1,5 @@
+"""The documents routes."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

@@ -1,0 +1,5 @@
+"""The inspector routes."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

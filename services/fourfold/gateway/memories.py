@@ -1,0 +1,5 @@
+"""The memories routes."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

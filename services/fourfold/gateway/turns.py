@@ -1,0 +1,81 @@
+"""Turns, delegations and transcripts over HTTP."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from fourfold import telemetry
+from fourfold.adapters.bus import Response as Encoded
+from fourfold.adapters.inbox import read_turn, submit
+from fourfold.adapters.offload import offload
+from fourfold.adapters.transcript import messages_after, read_reference
+from fourfold.gateway.context import PathId, RuntimeOf, Session, Tenant, json_response
+from fourfold.window.references import exact_text
+from fourfold.window.replies import reply_for
+from fourfold_schemas.errors import FourfoldError
+from fourfold_schemas.messages import Referenced, Transcript
+from fourfold_schemas.turns import Delegation, Reply, Turn
+
+PAGE_TOKENS = 1_000_000
+
+router = APIRouter(prefix="/v1/sessions/{session:id}", tags=["sessions"])
+
+# The body is read here and not by FastAPI, so that HTTP and NATS share one reader and give the same errors.
+_TURN_BODY = {"required": True, "content": {"application/json": {"schema": {"$ref": "#/components/schemas/Turn"}}}}
+
+
+@router.post("/turns", response_model=Reply, openapi_extra={"requestBody": _TURN_BODY})
+async def publish_turn(request: Request, session: PathId) -> Response:
+    """Publish what just happened, and get the request to send next."""
+    runtime, body = request.app.state.runtime, await request.body()
+    with telemetry.move("gateway", request.headers):
+        turn = await offload(len(body), read_turn, body)
+        reply = await submit(runtime.bus, runtime.settings, request.scope["tenant"], session, turn)
+    return json_response(reply.body, reply.status)
+
+
+@router.post("/delegations", response_model=Reply)
+async def delegate(runtime: RuntimeOf, tenant: Tenant, session: PathId, delegation: Delegation) -> Response:
+    """Run read-only subtasks in parallel, and get a finding for each."""
+    if not delegation.tasks:
+        raise FourfoldError.of("invalid_request", "Give at least one task.", "tasks")
+    turn = Turn(mode="delegate", **delegation.model_dump(exclude_unset=True))
+    reply = await submit(runtime.bus, runtime.settings, tenant, session, turn)
+    return json_response(reply.body, reply.status)
+
+
+@router.get("/turns/{turn_id:id}", response_model=Reply)
+async def get_turn(runtime: RuntimeOf, head: Session, turn_id: PathId) -> Response:
+    """A turn's reply again."""
+    outcome = await runtime.sessions.outcome(head, turn_id)
+    if outcome is None:
+        raise FourfoldError.of("not_found", "No turn with this id has ended.", "turn_id")
+    then = await runtime.sessions.at(head.key, outcome.seq)
+    reply = Encoded.of(reply_for(then.state, then.event))
+    return json_response(reply.body, reply.status)
+
+
+@router.get("/messages", response_model=Transcript)
+async def get_messages(
+    runtime: RuntimeOf,
+    head: Session,
+    after: Annotated[int, Query(ge=0)] = 0,
+    limit: Annotated[int, Query(ge=1, le=10_000)] = 1000,
+) -> Response:
+    """The transcript as it was published, past message number `after`."""
+    page, tokens = [], 0
+    async for message in messages_after(runtime.sessions, head.key, after):
+        page.append(message.published)
+        if len(page) == limit or (tokens := tokens + sum(message.tokens)) > PAGE_TOKENS:
+            break
+    last = after + len(page)
+    return json_response(Transcript(messages=page, next=last if last < head.state.messages else None))
+
+
+@router.get("/references/{ref:id}", response_model=Referenced)
+async def get_reference(runtime: RuntimeOf, head: Session, ref: PathId) -> Response:
+    """What a reference in one of this session's windows stands for."""
+    blocks = await read_reference(runtime.sessions, head.key, head.state, ref)
+    if blocks is None:
+        raise FourfoldError.of("not_found", "This session has no such reference.", "ref")
+    return json_response(Referenced(blocks=blocks, text=exact_text(blocks)))

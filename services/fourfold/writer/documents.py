@@ -1,0 +1,10 @@
+"""The writer's part in documents."""
+
+from typing import Any
+
+from fourfold.adapters.delivery import Route
+from fourfold.runtime import Runtime
+
+
+def routes(runtime: Runtime) -> list[Route[Any]]:
+    return []

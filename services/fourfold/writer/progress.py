@@ -1,0 +1,107 @@
+"""Moving an open turn on: dispatch, fan-out, deadlines and the reply.
+
+Every step follows from the committed state and goes out under a fixed id, so any replica may repeat any of them.
+"""
+
+from datetime import UTC, datetime, timedelta
+
+from cachetools import LRUCache
+
+from fourfold import telemetry
+from fourfold.adapters.bus import Response
+from fourfold.adapters.inbox import Inbox
+from fourfold.adapters.sessions import Head
+from fourfold.runtime import Runtime
+from fourfold.window.findings import joined
+from fourfold.window.replies import reply_for
+from fourfold.window.state import RECENT
+from fourfold.writer.answers import answers_for
+from fourfold.writer.memory import Memories
+from fourfold_schemas import subjects
+from fourfold_schemas.errors import ErrorReply, FourfoldError
+from fourfold_schemas.isolation import Finding
+from fourfold_schemas.log import Event, Failed, Joined, OpenTurn, State, Ticket
+from fourfold_schemas.subjects import Key
+from fourfold_schemas.turns import Reply
+from fourfold_schemas.work import Job, RunSubtask, SelectTurn
+
+
+def overdue(ticket: Ticket) -> bool:
+    return ticket.deadline <= datetime.now(UTC)
+
+
+def too_late(stored: bool) -> FourfoldError:
+    message = "The workers did not finish the turn in time. Send the same turn_id to try again."
+    return FourfoldError.of("deadline_exceeded", message, stored=stored)
+
+
+class Progress:
+    def __init__(self, runtime: Runtime, inbox: Inbox, memories: Memories) -> None:
+        self._runtime, self._inbox, self._memories = runtime, inbox, memories
+        self._remembered: LRUCache[int, bool] = LRUCache(20_000)
+
+    async def accepted(self, head: Head, ticket: Ticket) -> None:
+        """Do what a turn that was just stored calls for."""
+        await self.notice(head)
+        await (self.advance(head) if head.state.open else self._announce(head, ticket, None))
+
+    async def notice(self, head: Head) -> None:
+        await self._memories.notice(head.key, head.state)
+
+    async def advance(self, head: Head) -> None:
+        """Take the open turn's next step."""
+        if (turn := head.state.open) is None:
+            return
+        ticket = turn.ticket
+        if turn.plan and turn.joined is None:
+            await self._fan_out(head, turn, len(turn.plan.tasks))
+        elif overdue(ticket):
+            await self.close(head, ticket, Failed(error=too_late(stored=True).error))
+        else:
+            job = Job(ticket=ticket, seq=head.seq, ack=self._inbox.ack_of(ticket.attempt))
+            await self.dispatch(head.key, head.state, job)
+
+    async def dispatch(self, key: Key, state: State, job: Job) -> None:
+        answers = await answers_for(self._runtime.sessions, self._memories, key, state)
+        await self._runtime.bus.send(SelectTurn(key=key, job=job, answers=answers), id=str(job.ticket.attempt))
+
+    async def close(self, head: Head, ticket: Ticket, event: Event, ack: str | None = None) -> None:
+        await self._announce(await self._runtime.sessions.commit(head, event), ticket, ack)
+
+    async def reply(
+        self, tenant: str, session: str, reply: Reply | ErrorReply, digest: str, seq: int, ack: str | None = None
+    ) -> None:
+        """Answer the inbox message at `seq`, and only then let go of it."""
+        turn = subjects.token(reply.turn_id) if reply.turn_id else subjects.UNNAMED_TURN
+        await self._runtime.bus.reply(subjects.windows(tenant, session, turn), Response.of(reply), digest)
+        await self._inbox.done(seq, ack)
+        telemetry.record_turn(reply.error.type if isinstance(reply, ErrorReply) else "ok")
+
+    async def remember(self, head: Head) -> None:
+        """Index the outcome that is halfway out of the state. This must come before the session's next turn."""
+        if len(recent := head.state.recent) >= RECENT // 2 and (due := recent[-RECENT // 2]).seq not in self._remembered:
+            await self._runtime.sessions.remember(head.key, due)
+            self._remembered[due.seq] = True
+
+    async def _announce(self, head: Head, ticket: Ticket, ack: str | None) -> None:
+        reply = reply_for(head.state, head.event)
+        await self.reply(head.key.tenant, head.key.name, reply, ticket.digest, ticket.attempt, ack)
+        if isinstance(reply, Reply) and reply.receipt:
+            telemetry.record_receipt(reply.receipt)
+        await self.remember(head)
+
+    async def _fan_out(self, head: Head, turn: OpenTurn, count: int) -> None:
+        ticket = turn.ticket
+        missing = [index for index in range(count) if index not in turn.found]
+        if missing and not overdue(ticket):
+            for index in missing:
+                task = RunSubtask(key=head.key, seq=head.seq, attempt=ticket.attempt, index=index, deadline=ticket.deadline)
+                await self._runtime.bus.send(task, id=f"{ticket.attempt}.{index}")
+            return
+        findings = [turn.found.get(index) or Finding(status="timed_out") for index in range(count)]
+        deadline = datetime.now(UTC) + timedelta(seconds=self._runtime.settings.turn_timeout)
+        event = Joined(findings=joined(turn.plan.tasks if turn.plan else (), findings), deadline=deadline)
+        if ticket.mode == "delegate":
+            await self.close(head, ticket, event)
+        else:
+            await self.advance(await self._runtime.sessions.commit(head, event))
