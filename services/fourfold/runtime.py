@@ -65,7 +65,7 @@ class Runtime:
 
     async def ready(self) -> bool:
         """Whether NATS answers, and has the consumers that this process depends on. It also records their lag."""
-        mine = [(consumer.stream, consumer.role) for consumer in self.consumers] or list(CONSUMERS)
+        mine = [(consumer.stream, str(consumer.role)) for consumer in self.consumers] or list(CONSUMERS)
         if not self.connection.is_connected:
             return False
         try:

@@ -27,14 +27,18 @@ class Service:
 
 
 @asynccontextmanager
-async def running(settings: Settings, roles: Sequence[Worker] = WORKERS, gateway: bool = True) -> AsyncIterator[Service]:
+async def running(
+    settings: Settings, roles: Sequence[Worker] = WORKERS, gateway: bool = True
+) -> AsyncIterator[Service]:
     """It stops in reverse: the gateway answers its last requests, the workers drain, and NATS goes last."""
     async with AsyncExitStack() as stack:
         if gateway:
             from fourfold.gateway.server import listen, serving
 
             listener = stack.enter_context(listen(settings))
-        nats_url = settings.nats_url or stack.enter_context(embedded_nats(settings.data / "nats", settings.nats_port)).url
+        nats_url = (
+            settings.nats_url or stack.enter_context(embedded_nats(settings.data / "nats", settings.nats_port)).url
+        )
         table = asyncio.create_task(asyncio.to_thread(encoding)) if roles else None
         runtime = await stack.enter_async_context(connected(settings, nats_url))
         for role in roles:

@@ -66,7 +66,12 @@ class Consumer:
     """A FastStream pull subscriber that handles its deliveries concurrently. The handler acknowledges them."""
 
     def __init__(
-        self, broker: NatsBroker, settings: Settings, stream: str, role: Worker, handle: Callable[[Msg], Awaitable[None]]
+        self,
+        broker: NatsBroker,
+        settings: Settings,
+        stream: str,
+        role: Worker,
+        handle: Callable[[Msg], Awaitable[None]],
     ) -> None:
         self.stream, self.role, self._handle, self._settings = stream, role, handle, settings
         self._in_hand: dict[asyncio.Task[None], Msg] = {}
@@ -170,7 +175,9 @@ class Dispatcher:
         except Exception as error:
             if isinstance(error, FourfoldError) and error.error.type != "unavailable":
                 await self._fail(message, task, error)
-            elif deliveries < (MAX_DELIVERIES if isinstance(error, FourfoldError | nats.errors.Error) else MAX_ATTEMPTS):
+            elif deliveries < (
+                MAX_DELIVERIES if isinstance(error, FourfoldError | nats.errors.Error) else MAX_ATTEMPTS
+            ):
                 raise
             else:
                 logger.error("A task is now a dead letter.", exc_info=error, extra={"subject": message.subject})

@@ -120,7 +120,9 @@ class Inbox:
             except GoneError:
                 if await self._bus.store.get(INBOX, entry.seq) is None:
                     raise
-                raise FourfoldError.of("invalid_request", "A piece of the parcel is missing. Publish it all again.") from None
+                raise FourfoldError.of(
+                    "invalid_request", "A piece of the parcel is missing. Publish it all again."
+                ) from None
         turn = await offload(len(data), read_turn, data)
         if turn.turn_id is None:
             raise FourfoldError.of("invalid_request", "A turn published over NATS needs one.", "turn_id")

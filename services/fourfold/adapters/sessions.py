@@ -69,7 +69,9 @@ class Sessions:
         entry = await self.log.store.last(KEYS, subjects.binding(tenant, session))
         if entry is None:
             return None
-        key = self._owners[tenant, session] = Key(tenant=tenant, owner=entry.data.decode(), kind="session", name=session)
+        key = self._owners[tenant, session] = Key(
+            tenant=tenant, owner=entry.data.decode(), kind="session", name=session
+        )
         return await self.head(key)
 
     async def bind(self, key: Key) -> None:
@@ -181,7 +183,9 @@ class Sessions:
         state, prompt = commit.checkpoint or State(), int(first.headers[_PROMPT])
         if commit.checkpoint and prompt:
             state = state.model_copy(update={"prompt": await self._prompt(key, prompt)})
-        return await self._forward(Head(key, state=state, prompt=prompt).after(commit, first.seq, len(first.data)), target)
+        return await self._forward(
+            Head(key, state=state, prompt=prompt).after(commit, first.seq, len(first.data)), target
+        )
 
     async def _prompt(self, key: Key, seq: int) -> Prompt:
         entry = await self.log.get(key, seq)

@@ -17,7 +17,7 @@ INBOX, WORK, LOG, KEYS = "FOURFOLD_INBOX", "FOURFOLD_WORK", "FOURFOLD_LOG", "FOU
 BLOBS, PARCELS, DEAD = "FOURFOLD_BLOBS", "FOURFOLD_PARCELS", "FOURFOLD_DEAD"
 STREAMS = (INBOX, WORK, LOG, KEYS, BLOBS, PARCELS, DEAD)
 
-CONSUMERS = {(INBOX, "writer"): "fourfold.turns.*.*"} | {(WORK, w): f"fourfold.work.{w}.>" for w in WORKERS}
+CONSUMERS: dict[tuple[str, str], str] = {(INBOX, "writer"): "fourfold.turns.*.*"} | {(WORK, w): f"fourfold.work.{w}.>" for w in WORKERS}
 """The filter of each stream's durable consumers."""
 
 MAX_QUEUED_PER_SESSION = 5000
@@ -51,7 +51,9 @@ async def provision(connection: Client, settings: Settings, *, update: bool = Fa
     version = connection.connected_server_version
     if (version.major, version.minor, version.patch) < MINIMUM:
         needed = ".".join(map(str, MINIMUM))
-        raise RuntimeError(f"The NATS server is {version.major}.{version.minor}.{version.patch}. Run {needed} or later.")
+        raise RuntimeError(
+            f"The NATS server is {version.major}.{version.minor}.{version.patch}. Run {needed} or later."
+        )
     js = connection.jetstream()
     await asyncio.gather(*(_stream(js, config) for config in _configs(settings)))
     await asyncio.gather(*(_consumer(js, stream, name, settings, update) for stream, name in CONSUMERS))

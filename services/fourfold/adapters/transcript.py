@@ -48,7 +48,11 @@ async def _supplied(sessions: Sessions, key: Key, n: int, ref: str) -> list[Json
         if entry.headers[TYPE] != "windowed" or not isinstance(event := (await sessions.parse(entry)).event, Windowed):
             continue
         for part in event.draft.parts:
-            if part.ref == ref and part.type == "tool_result" and (answer := event.answers.get(part.block["tool_use_id"])):
+            if (
+                part.ref == ref
+                and part.type == "tool_result"
+                and (answer := event.answers.get(part.block["tool_use_id"]))
+            ):
                 return as_blocks(answer.content)
         if int(entry.headers[MESSAGES]) > n:
             break

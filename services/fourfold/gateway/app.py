@@ -55,7 +55,9 @@ def create_app(runtime: Runtime) -> FastAPI:
     @app.get("/readyz", tags=["probes"])
     async def readyz() -> Json:
         if not await runtime.ready():
-            raise FourfoldError.of("unavailable", "NATS is away, or a consumer is gone. `fourfold provision` restores it.")
+            raise FourfoldError.of(
+                "unavailable", "NATS is away, or a consumer is gone. `fourfold provision` restores it."
+            )
         return {"status": "ok"}
 
     @app.get("/metrics", tags=["probes"])

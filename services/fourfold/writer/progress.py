@@ -79,7 +79,10 @@ class Progress:
 
     async def remember(self, head: Head) -> None:
         """Index the outcome that is halfway out of the state. This must come before the session's next turn."""
-        if len(recent := head.state.recent) >= RECENT // 2 and (due := recent[-RECENT // 2]).seq not in self._remembered:
+        if (
+            len(recent := head.state.recent) >= RECENT // 2
+            and (due := recent[-RECENT // 2]).seq not in self._remembered
+        ):
             await self._runtime.sessions.remember(head.key, due)
             self._remembered[due.seq] = True
 
@@ -95,7 +98,9 @@ class Progress:
         missing = [index for index in range(count) if index not in turn.found]
         if missing and not overdue(ticket):
             for index in missing:
-                task = RunSubtask(key=head.key, seq=head.seq, attempt=ticket.attempt, index=index, deadline=ticket.deadline)
+                task = RunSubtask(
+                    key=head.key, seq=head.seq, attempt=ticket.attempt, index=index, deadline=ticket.deadline
+                )
                 await self._runtime.bus.send(task, id=f"{ticket.attempt}.{index}")
             return
         findings = [turn.found.get(index) or Finding(status="timed_out") for index in range(count)]

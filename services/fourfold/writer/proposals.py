@@ -33,7 +33,9 @@ class Proposals:
             await self._previewed(task.key, job, reply_for(evolve(state, event, 0), event))
             return
         await self._if_open(
-            task.key, job.ticket.attempt, lambda head, turn: self._progress.close(head, turn.ticket, sealed(head.state), job.ack)
+            task.key,
+            job.ticket.attempt,
+            lambda head, turn: self._progress.close(head, turn.ticket, sealed(head.state), job.ack),
         )
 
     async def failure(self, task: FailTurn) -> None:
@@ -43,7 +45,9 @@ class Proposals:
             await self._previewed(task.key, job, ErrorReply(turn_id=job.ticket.turn_id, error=error))
             return
         await self._if_open(
-            task.key, job.ticket.attempt, lambda head, turn: self._progress.close(head, turn.ticket, Failed(error=error), job.ack)
+            task.key,
+            job.ticket.attempt,
+            lambda head, turn: self._progress.close(head, turn.ticket, Failed(error=error), job.ack),
         )
 
     async def finding(self, task: CommitFinding) -> None:

@@ -182,7 +182,9 @@ class Sequencer:
             await self._refuse(address, entry, conflict, digest)
             return
         then = await self._sessions.at(head.key, outcome.seq)
-        await self._progress.reply(address.tenant, address.session, reply_for(then.state, then.event), digest, entry.seq)
+        await self._progress.reply(
+            address.tenant, address.session, reply_for(then.state, then.event), digest, entry.seq
+        )
 
     async def _refuse(self, address: Address, entry: Entry, refusal: FourfoldError, digest: str) -> None:
         reply = ErrorReply(turn_id=turn_id_of(entry), error=refusal.error)

@@ -1,0 +1,5 @@
+"""The care endpoints."""
+
+
+class CareEndpoints:
+    pass

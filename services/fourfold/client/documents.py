@@ -1,0 +1,5 @@
+"""The documents endpoints."""
+
+
+class DocumentEndpoints:
+    pass

@@ -1,0 +1,5 @@
+"""The memories endpoints."""
+
+
+class MemoryEndpoints:
+    pass
