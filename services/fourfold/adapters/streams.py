@@ -17,7 +17,9 @@ INBOX, WORK, LOG, KEYS = "FOURFOLD_INBOX", "FOURFOLD_WORK", "FOURFOLD_LOG", "FOU
 BLOBS, PARCELS, DEAD = "FOURFOLD_BLOBS", "FOURFOLD_PARCELS", "FOURFOLD_DEAD"
 STREAMS = (INBOX, WORK, LOG, KEYS, BLOBS, PARCELS, DEAD)
 
-CONSUMERS: dict[tuple[str, str], str] = {(INBOX, "writer"): "fourfold.turns.*.*"} | {(WORK, w): f"fourfold.work.{w}.>" for w in WORKERS}
+CONSUMERS: dict[tuple[str, str], str] = {(INBOX, "writer"): "fourfold.turns.*.*"} | {
+    (WORK, w): f"fourfold.work.{w}.>" for w in WORKERS
+}
 """The filter of each stream's durable consumers."""
 
 MAX_QUEUED_PER_SESSION = 5000
