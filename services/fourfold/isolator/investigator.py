@@ -1,10 +1,15 @@
 """From an assignment to a finding: the model if there is one, and the extractive reader otherwise."""
 
 import asyncio
+import hashlib
 import logging
+from dataclasses import astuple, replace
 from functools import partial
 
+from cachetools import LRUCache
+
 from fourfold.adapters.claude import Claude, ModelError
+from fourfold.adapters.offload import offload
 from fourfold.isolator.layout import layout_of
 from fourfold.isolator.library import Library
 from fourfold.isolator.reader import quotes_at
@@ -24,6 +29,26 @@ _FALLBACK_SECONDS = 10
 class Investigator:
     def __init__(self, library: Library, claude: Claude | None, limits: Limits) -> None:
         self._library, self._claude, self._limits = library, claude, limits
+        self._read: LRUCache[tuple[str, bytes], Finding] = LRUCache(256)
+
+    async def deep_read(self, tenant: str, task: Assignment, seconds: float) -> Finding:
+        """A finding for a window. A model's is remembered, so that the turn after a preview gets the same one."""
+        if self._claude is None:
+            return await self.find(tenant, task, seconds)
+        key = tenant, await offload(len(task.material), _digest, task)
+        finding = self._read.get(key) or await self.find(tenant, task, seconds)
+        if finding.method != "model":
+            return finding
+        self._read[key] = finding
+        if finding.status == "not_found":  # The window shows the nearest parts, in case the model missed something.
+            room = task.allowance - count("\nAssumed: ".join(["", *finding.assumptions]))
+            nearest = await self._extract(tenant, replace(task, allowance=room))
+            return finding.model_copy(update={"quotes": nearest.quotes})
+        return finding
+
+    def forget(self, tenant: str) -> None:
+        for key in [key for key in self._read if key[0] == tenant]:
+            del self._read[key]
 
     async def find(self, tenant: str, task: Assignment, seconds: float) -> Finding:
         """Always a finding, and within `seconds`."""
@@ -64,6 +89,10 @@ class Investigator:
             return nearest.model_copy(update={"status": "answered", "answer": reading.best, "data": reading.best})
         why = detail or "FOURFOLD_MODEL is not set."
         return nearest.model_copy(update={"status": "failed", "detail": f"{why} Only a model can fill answer_schema."})
+
+
+def _digest(task: Assignment) -> bytes:
+    return hashlib.sha256(repr(astuple(task)).encode()).digest()
 
 
 def _finding(task: Assignment, checked: Checked) -> Finding:
