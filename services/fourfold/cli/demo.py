@@ -1,0 +1,48 @@
+"""`fourfold demo`: one support conversation under a tight budget."""
+
+import tempfile
+from pathlib import Path
+
+from rich.console import Console
+from rich.rule import Rule
+from rich.text import Text
+
+from fourfold.cli import demo_script as script
+from fourfold.cli.display import safe, turn_view, window_view
+from fourfold.cli.transcripts import turns_of
+from fourfold.client import Client
+from fourfold.service import in_background
+from fourfold.settings import load_settings
+from fourfold.window.blocks import as_blocks, block_text
+from fourfold_schemas.base import Json
+
+
+def play(every_window: bool) -> None:
+    console = Console(highlight=False)
+    console.print("Starting NATS, the index, the four workers and the gateway. The assistant's replies are scripted.")
+    with tempfile.TemporaryDirectory(prefix="fourfold-demo-") as folder:
+        # The demo keeps to its own folder and calls no model, whatever the environment says.
+        own = {"nats_url": None, "nats_port": None, "qdrant_url": None, "model": None, "api_keys": {}}
+        own |= dict.fromkeys(("nats_creds", "nats_ca", "nats_cert", "nats_key"), None)
+        settings = load_settings(data=Path(folder), host="127.0.0.1", port=0, replicas=1).model_copy(update=own)
+        with in_background(settings) as service, Client(service.url) as client:
+            _converse(console, client, every_window)
+
+
+def _converse(console: Console, client: Client, every_window: bool) -> None:
+    client.turn("demo", mode="append", **script.SETUP)
+    for number, turn in enumerate(turns_of(script.MESSAGES), 1):
+        reply = client.turn("demo", **turn)
+        console.print(Rule(f"Turn {number}", align="left"), _said(turn["messages"][-1]), turn_view(reply))
+        if every_window:
+            console.print(window_view(reply.request))
+    if not every_window:
+        console.print(Rule("The last window, as the model would get it", align="left"), window_view(reply.request))
+
+
+def _said(message: Json) -> Text:
+    block = as_blocks(message["content"])[-1]
+    speaker = "Tool" if block["type"] == "tool_result" else "Customer"
+    line = Text(f"{speaker}: ", style="bold") + safe(" ".join(block_text(block).split()), "not bold")
+    line.truncate(150, overflow="ellipsis")
+    return line
