@@ -8,6 +8,7 @@ import uuid
 
 import numpy as np
 import pytest
+from filelock import Timeout
 from qdrant_client import QdrantClient
 
 from fourfold.adapters.qdrant_edge import EdgeIndex
@@ -85,7 +86,7 @@ def test_different_paths_have_different_keys():
 def test_a_folder_admits_one_process_and_keeps_one_model(tmp_path):
     first = EdgeIndex(tmp_path, "fourfold-old", 64)
     first.upsert([Point(1, "ann", vector=AXES[0])])
-    with pytest.raises(IndexUnavailable, match="Another process"):
+    with pytest.raises(Timeout):
         EdgeIndex(tmp_path, "fourfold-old", 64)
     first.close()
     second = EdgeIndex(tmp_path, "fourfold-new", 32)

@@ -13,6 +13,7 @@ from fourfold.selector.pieces import embedded
 from fourfold.selector.query import Query, query_for
 from fourfold.selector.retrieval import Retriever
 from fourfold.selector.tools import Registry, narrow
+from fourfold_schemas.documents import Document
 
 SHELF = key("shelf")
 WHERE = Where("shelf", (SHELF,))
@@ -44,7 +45,7 @@ def say(retriever, texts, voice="user", gap=timedelta(minutes=1)):
 
 def shelve(retriever):
     for name, text in GUIDES.items():
-        pieces = passages.pieces(key(name), "guides", name, "", text)
+        pieces = passages.pieces(key(name), Document(id=name, text=text), {})
         retriever.index.upsert([embedded(piece, SHELF, SHELF, key(name), 130, retriever.embedder) for piece in pieces])
 
 

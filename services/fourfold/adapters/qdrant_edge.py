@@ -10,7 +10,7 @@ from typing import Any, cast
 from uuid import UUID
 
 import qdrant_edge as edge
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from fourfold.search.index import LABELS, IndexUnavailable, Payload, Point, Scores, Where
 from fourfold.search.scores import Floats
@@ -22,14 +22,10 @@ class EdgeIndex:
     """Keeps no write-ahead log: after a crash it is as it was at the last flush, and catches up from our own log."""
 
     def __init__(self, root: Path, name: str, dimensions: int) -> None:
+        """Raises `filelock.Timeout` if another process holds `root`."""
         root.mkdir(parents=True, exist_ok=True)
         self._folder_lock = FileLock(root / "lock", thread_local=False)
-        try:
-            self._folder_lock.acquire(blocking=False)
-        except Timeout:
-            raise IndexUnavailable(
-                f"Another process holds the index in {root}. Give each selector its own data folder, or use --qdrant."
-            ) from None
+        self._folder_lock.acquire(blocking=False)
         self._lock, self._dirty = Lock(), False
         self._flushing = root / name / "flushing"
         for folder in root.glob("fourfold-*"):
@@ -58,6 +54,9 @@ class EdgeIndex:
         with self._using() as shard:
             records = shard.retrieve([UUID(int=each) for each in ids], True, False)
         return {cast(UUID, record.id).int: record.payload or {} for record in records}
+
+    def scrub(self, owner: str) -> None:
+        self.flush()
 
     def flush(self) -> None:
         with self._using() as shard:

@@ -48,6 +48,12 @@ class ServerIndex:
             records = client.retrieve(self._name, [str(UUID(int=each)) for each in ids])
         return {UUID(str(record.id)).int: record.payload or {} for record in records}
 
+    def scrub(self, owner: str) -> None:
+        with self._using() as client:
+            for other in client.get_collections().collections:
+                if other.name != self._name and other.name.startswith("fourfold-v"):
+                    client.delete(other.name, models.FilterSelector(filter=_filter(Where("owner", (owner,)))))
+
     def flush(self) -> None:
         """The server has already logged each write that it acknowledged."""
 

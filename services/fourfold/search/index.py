@@ -75,6 +75,9 @@ class Index(Protocol):
     def payloads(self, ids: Collection[int]) -> dict[int, Payload]:
         """Ids that name no point are left out."""
 
+    def scrub(self, owner: str) -> None:
+        """After an erasure: make the deletions last, and take the owner out of any index of another model."""
+
     def flush(self) -> None:
         """Make what was written so far outlive a crash."""
 

@@ -2,11 +2,10 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from heapq import nlargest
-from typing import Literal
 
 from fourfold.search.chunks import chunks
 from fourfold.search.index import Payload, Scores
@@ -15,8 +14,6 @@ from fourfold.selector.periods import Period, date_terms
 from fourfold.selector.pieces import STEP, Piece, point_id
 from fourfold.window.tokens import count
 
-Voice = Literal["user", "assistant", "tool"]
-
 DEPTH = 100
 """Results taken from each of the two searches."""
 
@@ -24,8 +21,9 @@ USUAL_TERMS = 40
 SITTING_GAP_SECONDS = 1800
 """A longer silence starts a new sitting."""
 
-_PIECE_TOKENS: dict[Voice, int] = {"user": 220, "assistant": 600, "tool": 220}
-_EMBEDDED_PIECES: dict[Voice, int] = {"user": 8, "assistant": 2, "tool": 0}
+_PIECE_TOKENS, _REPLY_TOKENS = 220, 600
+_EMBEDDED_PIECES = {"user": 8, "assistant": 2}
+"""Tool traffic and the rest of a long message get keywords only, so that they never hold up a turn."""
 _OPENING_TOKENS = 160
 _LENDERS = 30
 _LOANS = {-2: 0.1, -1: 0.25, 1: 0.08}
@@ -41,35 +39,46 @@ class Said:
     """One message of a session, as text."""
 
     position: int
-    voice: Voice
+    role: str
     name: str
     at: datetime
     text: str
+    material: Sequence[tuple[str, str]] = ()
+    """Its tool calls, tool results and attachments, each as a label and a text."""
 
 
 def pieces(source: str, said: Said, before: Payload | None) -> Iterator[Piece]:
-    """`before` is the payload of the message before. Even a message without text gives one piece, to link the next."""
-    at, limit = said.at.timestamp(), _PIECE_TOKENS[said.voice]
+    """`before` is a payload of the message before. Even a message without text gives a piece, to link the next."""
+    at = said.at.timestamp()
     sitting = before["sitting"] if before and abs(at - before["at"]) <= SITTING_GAP_SECONDS else said.position
-    name = "" if said.name.lower() == said.voice else said.name
+    name = "" if said.name.lower() == said.role else said.name
     labels = [*terms(name), *date_terms(said.at.astimezone(UTC).date())]
-    whole = len(said.text) <= 16 * limit and count(said.text) <= limit
-    texts = [] if whole else [said.text[chunk.start : chunk.end] for chunk in chunks(said.text, limit)[:STEP]]
-    for part, text in enumerate(texts or [said.text.strip()]):
-        size = count(text)
-        payload = {"text": text, "tokens": size, "voice": said.voice, "name": name, "at": at, "sitting": sitting}
-        payload |= {"position": said.position, "whole": whole, "prior": _prior(said, text, size, sitting, part)}
-        meaning = text if part < _EMBEDDED_PIECES[said.voice] else ""
-        if meaning and said.voice == "assistant" and size > _OPENING_TOKENS:  # A long reply opens with its subject.
+    voices = [(said.role, name, said.text), *(("tool", label, text) for label, text in said.material)]
+    cut = [(voice, who, piece) for voice, who, text in voices for piece in _cut(text, voice)][:STEP]
+    for part, (voice, who, text) in enumerate(cut or [(said.role, name, "")]):
+        size, news = count(text), said.position == sitting and not part
+        payload = {"text": text, "voice": voice, "name": who, "at": at, "sitting": sitting, "position": said.position}
+        payload |= {"partial": len(cut) > 1, "prior": _prior(voice, text, size, news)}
+        meaning = text if part < _EMBEDDED_PIECES.get(voice, 0) else ""
+        if meaning and voice == "assistant" and size > _OPENING_TOKENS:  # A long reply opens with its subject.
             meaning = text[: chunks(text, _OPENING_TOKENS)[0].end]
         yield Piece(point_id(source, said.position, part), payload, terms(text) + labels if text else [], meaning)
 
 
-def _prior(said: Said, text: str, size: int, sitting: int, part: int) -> float:
-    """The log odds, for each token it costs, that a piece holds a fact that is asked for later."""
+def _cut(text: str, voice: str) -> list[str]:
+    limit = _REPLY_TOKENS if voice == "assistant" else _PIECE_TOKENS
+    if len(text) <= 16 * limit and count(text) <= limit:
+        return [text.strip()] if text.strip() else []
+    return [text[chunk.start : chunk.end] for chunk in chunks(text, limit)]
+
+
+def _prior(voice: str, text: str, size: int, news: bool) -> float:
+    """The log odds, for each token it costs, that a piece holds a fact that is asked for later.
+
+    People tell facts about themselves, most of all as a sitting opens. Long replies and questions hold few.
+    """
     substance = 1.7 * math.log(min(size, 50) + 8) - 1.2 * math.log(size + 6)
-    lecture = min(math.log(max(size, 60) / 60), 1) if said.voice != "user" else 0
-    news = said.position == sitting and not part
+    lecture = min(math.log(max(size, 60) / 60), 1) if voice != "user" else 0
     return round(substance - 2.5 * lecture + 1.3 * news + 0.6 * bool(_FIRST_PERSON.search(text)) - 0.3 * _asks(text), 3)
 
 

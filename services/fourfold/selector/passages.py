@@ -7,9 +7,10 @@ import numpy as np
 
 from fourfold.search.chunks import chunks
 from fourfold.search.index import Payload
-from fourfold.search.scores import Bm25, Floats, standardise
+from fourfold.search.scores import Floats, rarity, standardise
 from fourfold.search.terms import terms
 from fourfold.selector.pieces import Piece, point_id
+from fourfold_schemas.documents import Document
 
 DEPTH = 50
 """Results taken from each of the two searches."""
@@ -22,26 +23,28 @@ _REPEAT_COST = 2.0
 """The score that a passage gives up when a better one comes from its document."""
 
 
-def pieces(source: str, collection: str, document: str, title: str, text: str) -> Iterator[Piece]:
+def pieces(source: str, document: Document, origin: Payload) -> Iterator[Piece]:
     """Each passage is searched together with the title and headings above it."""
-    title = title[:_TITLE_CHARACTERS]
+    title, text = (document.title or "")[:_TITLE_CHARACTERS], document.text
     for position, chunk in enumerate(chunks(text, PASSAGE_TOKENS)):
         place = " > ".join(filter(None, [title, chunk.heading.removeprefix(title).removeprefix(" > ")]))
         passage = text[chunk.start : chunk.end]
-        payload: Payload = {"text": passage, "collection": collection, "document": document, "title": place}
-        payload |= {"start": chunk.start, "end": chunk.end}
+        payload = origin | {"text": passage, "document": document.id, "title": place}
         searched = f"{place}\n{passage}"
         yield Piece(point_id(source, position), payload, terms(searched), searched)
 
 
-def _fragments(text: str) -> list[str]:
-    """Four-letter parts of each term, which match across compounds, spellings and endings that stemming misses."""
-    return [f"_{term}_"[at : at + 4] for term in terms(text) for at in range(max(len(term) - 1, 1))]
-
-
 def rerank(question: str, texts: Sequence[str], matches: Sequence[float]) -> Floats:
-    """Adds the word fragments that tell these candidates apart: what they all share no longer counts."""
-    telling = Bm25([_fragments(text) for text in texts]).scores(_fragments(question))
+    """Adds BM25 over four-letter fragments, which match across compounds, spellings and endings that stems miss.
+
+    Rarity is counted among the candidates, so what they all share no longer counts.
+    """
+    fragments = {f" {term} "[at : at + 4] for term in terms(question) for at in range(max(len(term) - 1, 1))}
+    spelt = [f" {' '.join(terms(text))} " for text in texts]
+    counts = np.array([[text.count(fragment) for fragment in sorted(fragments)] for text in spelt], dtype=np.float32)
+    lengths = np.array([[len(text)] for text in spelt])
+    rarities = [rarity(holders, len(texts)) for holders in np.count_nonzero(counts, axis=0)]
+    telling = counts / (counts + 0.3 + 0.9 * lengths / lengths.mean()) @ rarities
     return np.array(matches, dtype=np.float32) + 0.7 * standardise(telling)
 
 

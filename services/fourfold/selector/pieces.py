@@ -1,10 +1,11 @@
 """Text on its way into the index."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from fourfold.adapters.embedder import Embedder
-from fourfold.search.index import Payload, Point
-from fourfold.search.scores import term_weights
+from fourfold.search.index import Payload, Point, Scores
+from fourfold.search.scores import rarity, term_weights
 from fourfold.search.terms import term_id
 
 STEP = 1 << 16
@@ -28,6 +29,18 @@ def point_id(source: str, position: int, part: int = 0) -> int:
 
 
 def embedded(piece: Piece, owner: str, shelf: str, source: str, usual_terms: int, embedder: Embedder) -> Point:
+    """A person's message was a query a moment ago, so its vector is still in the embedder's cache."""
     weights = {term_id(term): weight for term, weight in term_weights(piece.terms, usual_terms, b=0.65).items()}
-    vector = embedder.embed([piece.meaning])[0] if piece.meaning else None
+    vector = embedder.query(piece.meaning) if piece.meaning else None
     return Point(piece.id, owner, shelf, source, piece.payload, weights, vector)
+
+
+def keyword_scores(points: Sequence[Point], keywords: Mapping[int, float]) -> Scores:
+    """What an index that held only these points would answer."""
+    scores: Scores = {}
+    for term, weight in keywords.items():
+        holders = [point for point in points if term in point.keywords]
+        for point in holders:
+            gain = weight * rarity(len(holders), len(points)) * point.keywords[term]
+            scores[point.id] = scores.get(point.id, 0) + gain
+    return scores

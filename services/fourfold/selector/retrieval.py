@@ -1,18 +1,18 @@
 """Hybrid search over the index: keywords and vectors, then the pure ranking. Calls block."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from heapq import nlargest
-from itertools import islice
 
 from fourfold.adapters.embedder import Embedder
-from fourfold.search.index import Index, Payload, Scores, Where
+from fourfold.search.index import Index, Payload, Point, Scores, Where
 from fourfold.search.scores import Floats, fuse
 from fourfold.search.terms import term_id, terms
 from fourfold.selector import history, passages
 from fourfold.selector.matches import UNRELATED_COSINE, is_strong, leads
 from fourfold.selector.periods import period_in
+from fourfold.selector.pieces import keyword_scores
 from fourfold.selector.query import Query
 
 PairScorer = Callable[[str, Iterable[str]], Floats]
@@ -23,10 +23,10 @@ _JUDGED_HITS = 12
 
 @dataclass(frozen=True, slots=True)
 class Found:
+    id: int
     payload: Payload
     score: float
     strong: bool
-    cosine: float = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,32 +36,42 @@ class Retriever:
     cross_encoder: PairScorer | None = None
 
     def history(
-        self, where: Where, query: Query, today: date, limit: int, skip: Callable[[Payload], bool] = lambda _: False
+        self,
+        where: Where,
+        query: Query,
+        today: date,
+        limit: int,
+        shown: Callable[[Payload], bool] = lambda _: False,
+        fresh: Sequence[Point] = (),
     ) -> list[Found]:
-        """The best `limit` pieces of messages that `skip` lets through."""
+        """The best `limit` pieces of messages, from the index and from `fresh` points that are not in it yet.
+
+        Those `shown` in the window are ranked too, since this turn may evict them, but do not count.
+        """
         period = period_in(query.text, today)
         keywords = query.keywords() | dict.fromkeys(map(term_id, period.terms() if period else ()), 1.0)
         by_words = self.index.matching(where, keywords, history.DEPTH) if keywords else {}
-        payloads = self.index.payloads(by_words)
+        by_words = _merged(by_words, keyword_scores(fresh, keywords))
+        payloads = {point.id: point.stored() for point in fresh} | self.index.payloads(by_words)
         named = history.speakers_in(query.text, payloads)
         vector = replace(query, text=history.without_names(query.text, named)).vector(self.embedder)
         cosines = self.index.nearest(where, vector, history.DEPTH)
+        cosines = _merged(cosines, {p.id: float(p.vector @ vector) for p in fresh if p.vector is not None})
         if not by_words and max(cosines.values(), default=0) < UNRELATED_COSINE:
             return []
         match = _sum(leads(by_words, history.DEPTH), leads(cosines, history.DEPTH))
         payloads |= self.index.payloads(history.pool(match) - payloads.keys())
-        ranked = history.rank(query.text, match, payloads, named, period)
-        kept = islice(((score, point) for score, point in ranked if not skip(payloads[point])), limit)
         asked = set(terms(query.text)) - set(terms(" ".join(named)))
-        return [
-            Found(
-                payloads[point],
-                score,
-                place < _JUDGED_HITS and is_strong(asked, payloads[point]["text"], cosines.get(point, 0)),
-                cosines.get(point, 0),
-            )
-            for place, (score, point) in enumerate(kept)
-        ]
+        found, counted = [], 0
+        for score, point in history.rank(query.text, match, payloads, named, period):
+            payload = payloads[point]
+            if payload[where.by] not in where.keys:  # A neighbour from another scope.
+                continue
+            strong = counted < _JUDGED_HITS and is_strong(asked, payload["text"], cosines.get(point, 0))
+            found.append(Found(point, payload, score, strong))
+            if (counted := counted + (not shown(payload))) == limit or len(found) == 2 * limit:
+                break
+        return found
 
     def passages(self, where: Where, query: Query, limit: int) -> list[Found]:
         """The best `limit` of the reranked candidates, less those that have nothing to do with the query."""
@@ -80,10 +90,14 @@ class Retriever:
             scores = fuse((0.5, scores), (0.5, self.cross_encoder(f"{query.context} {query.text}".strip(), texts)))
         asked = set(terms(query.text))
         return [
-            Found(payloads[points[at]], round(float(scores[at]), 4), is_strong(asked, texts[at], near[at]), near[at])
+            Found(points[at], payloads[points[at]], round(float(scores[at]), 4), is_strong(asked, texts[at], near[at]))
             for at in passages.best_first(scores, [payloads[point]["source"] for point in points])[:limit]
         ]
 
 
 def _sum(first: Scores, second: Scores) -> Scores:
     return first | {point: score + first.get(point, 0) for point, score in second.items()}
+
+
+def _merged(indexed: Scores, fresh: Scores) -> Scores:
+    return dict(nlargest(history.DEPTH, (indexed | fresh).items(), key=lambda pair: pair[1])) if fresh else indexed

@@ -48,11 +48,6 @@ class Registry:
             row[: len(words)] = [vocabulary.setdefault(word, len(vocabulary)) for word in words]
         self._words = embedder.embed(vocabulary)
 
-    @property
-    def size(self) -> int:
-        """Roughly the bytes held."""
-        return 4 * self._details.nbytes + self._words.nbytes
-
     def rank(self, query: Query) -> list[ToolMatch]:
         """Best first. A request's sentences also count singly, since the ask is often one of several."""
         vector = query.vector(self._embedder)
@@ -82,7 +77,7 @@ def narrow(ranked: Sequence[ToolMatch], offered: Sequence[str], in_use: Sequence
     likely = [match.name for match in ranked if match.likely][: max(limit // 2, 1)]
     staying = [name for name in in_use if name in known]
     first = list(dict.fromkeys([*likely[:1], *staying, *likely]))[:limit]
-    if len(offered) == limit and set(first) <= set(offered) <= known:
+    if 0 < len(offered) <= limit and set(first) <= set(offered) <= known:
         return list(offered)
     return list(dict.fromkeys([*first, *(match.name for match in ranked)]))[:limit]
 

@@ -1,0 +1,78 @@
+"""Documents in collections, and the tasks that store and index them."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from fourfold_schemas.base import Frozen, Id, Strict
+from fourfold_schemas.work import Task
+
+MAX_DOCUMENTS = 1000
+"""In one request."""
+
+
+class Document(Strict):
+    id: Id
+    """Passages appear under it. Sending it again replaces the document."""
+    title: str | None = Field(default=None, max_length=2000)
+    text: str
+
+
+class Documents(Strict):
+    documents: tuple[Document, ...] = Field(max_length=MAX_DOCUMENTS)
+
+
+class Changed(Frozen):
+    """How many documents a request touched."""
+
+    stored: int = 0
+    unchanged: int = 0
+    deleted: int = 0
+
+
+class Listed(Frozen):
+    id: str
+    title: str | None
+    characters: int
+
+
+class Listing(Frozen):
+    """One page of a collection, oldest first."""
+
+    documents: tuple[Listed, ...]
+    next: int | None
+    """Pass this as `after` for the next page. Null on the last one."""
+
+
+class Shelved(Frozen):
+    """The one entry of a document's log. A replacement or a tombstone takes its place."""
+
+    version: Literal[1] = 1
+    document: Document
+
+
+class StoreDocuments(Task):
+    """Add, replace and delete documents of the collection that owns `key`."""
+
+    worker, topic = "writer", "documents"
+    basis: int
+    """The collection's last sequence when the request came. A document that changed since is left alone, so a
+    repeated delivery cannot undo a later request."""
+    documents: tuple[Document, ...] = ()
+    delete: tuple[str, ...] = ()
+    """The names in the documents' keys."""
+
+
+class CatchUp(Task):
+    """Bring the index up to date with every log of the owner of `key`."""
+
+    worker, topic = "selector", "index"
+    rebuild: bool = False
+    """Drop what it holds of that owner first."""
+
+
+class Progress(Frozen):
+    """Users, collections and sessions without a user that are indexed."""
+
+    done: int = 1
+    total: int = 1

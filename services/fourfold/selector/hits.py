@@ -1,0 +1,72 @@
+"""Search results as candidates for the window."""
+
+import re
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+
+from fourfold.search.index import Payload
+from fourfold.selector.pieces import STEP
+from fourfold.selector.retrieval import Found
+from fourfold.window.attachments import sized
+from fourfold_schemas.selection import Hit
+from fourfold_schemas.window import Part
+
+HISTORY_TOKENS = 3000
+"""Recalled text that is proposed for one turn. The compressor attaches part of it."""
+
+_ASKS = re.compile(
+    r"[?？]|^\W*(?:wh(?:at|en|ere|ich|o|y)|how|did|tell|list|summari[sz]e|suggest|recommend)\b"
+    r"|\b(?:remind|remember|recall|earlier|last time|mentioned)\b",
+    re.IGNORECASE,
+)
+_PASSING_HITS = 3
+
+
+def hit_id(point: int, payload: Payload) -> str:
+    """It changes with the text, so a window can tell when what it shows has been replaced."""
+    return f"{point:x}.{zlib.crc32(payload['text'].encode()):x}"
+
+
+def points_shown(parts: Iterable[Part], kind: str) -> dict[str, int]:
+    """The hits that a window's attachments of one kind show, with their points."""
+    return {id: int(id.partition(".")[0], 16) for part in parts if part.kind == kind for id in part.sources}
+
+
+def withdrawn(shown: Mapping[str, int], payloads: Mapping[int, Payload]) -> list[str]:
+    return [id for id, point in shown.items() if point not in payloads or hit_id(point, payloads[point]) != id]
+
+
+def wanted(words: str, found: Sequence[Found]) -> Sequence[Found]:
+    """A question gets all that may bear on it. A remark gets only its few strong matches."""
+    return found if _ASKS.search(words) else [one for one in found if one.strong][:_PASSING_HITS]
+
+
+def recalled(found: Iterable[Found], source: str) -> list[Hit]:
+    """`source` labels this session: only its own messages have references."""
+    hits: list[Hit] = []
+    left = HISTORY_TOKENS
+    for one in found:
+        payload = one.payload
+        hit = Hit(
+            id=hit_id(one.id, payload),
+            text=payload["text"],
+            tokens=0,
+            score=one.score,
+            strong=one.strong,
+            n=payload["position"] if payload["source"] == source else None,
+            place=one.id % (STEP << 32),
+            partial=payload["partial"],
+            at=datetime.fromtimestamp(payload["at"], UTC),
+            speaker=payload["name"] or payload["voice"],
+        )
+        hits.append(sized(hit))
+        if (left := left - min(hits[-1].tokens, 100)) <= 0:  # Long ones are often passed over for short ones.
+            break
+    return hits
+
+
+def passage(found: Found) -> Hit:
+    payload = found.payload
+    fields = {name: payload[name] for name in ("text", "document", "title")}
+    return sized(Hit(id=hit_id(found.id, payload), tokens=0, score=found.score, strong=found.strong, **fields))

@@ -1,0 +1,155 @@
+"""Keeps the index in step with the log.
+
+Each owner has a mark in the index itself, written after the points that it covers. Whatever happens to the index,
+it says truly how far it has come, and the rest is read again. One owner's backlog never holds up another's.
+"""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Iterator
+from itertools import islice
+from weakref import WeakValueDictionary
+
+from cachetools import LRUCache
+
+from fourfold.adapters.collections import document_in
+from fourfold.adapters.log import TYPE
+from fourfold.adapters.store import Entry, GoneError
+from fourfold.adapters.streams import LOG
+from fourfold.runtime import Runtime
+from fourfold.search.index import IndexUnavailable, Payload, Point, Where
+from fourfold.selector import changes
+from fourfold.selector.changes import Change
+from fourfold.selector.engine import Engine
+from fourfold.selector.pieces import Piece, embedded
+from fourfold.selector.retrieval import Retriever
+from fourfold_schemas.log import Accepted
+from fourfold_schemas.subjects import Key
+
+logger = logging.getLogger(__name__)
+
+END = 1 << 63
+"""A sequence past every entry."""
+QUIET_SECONDS = 0.5
+"""Background indexing waits this long, so that it never competes with the turn that caused it."""
+
+_SLICE = 8
+"""Pieces embedded at a time, after which other owners get a turn."""
+_MARK_EVERY = 64
+
+
+class Projection:
+    def __init__(self, runtime: Runtime, engine: Engine) -> None:
+        self._runtime, self._log, self._engine = runtime, runtime.log, engine
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._checked: LRUCache[str, bool] = LRUCache(20_000)
+        self._due: dict[tuple[str, str], int] = {}
+
+    async def catch_up(self, tenant: str, owner: str, through: int = END, rebuild: bool = False) -> None:
+        """Index the owner's entries up to sequence `through`."""
+        label, pattern = changes.owner_label(tenant, owner), f"{tenant}.{owner}.>"
+        retriever = await self._engine.retriever()
+        async with self._locks.setdefault(label, asyncio.Lock()):
+            mark = (await self._engine.ask(retriever.index.payloads, [int(label, 16)])).get(int(label, 16))
+            if mark and (rebuild or not await self._belongs(label, pattern, mark)):
+                await self._engine.ask(retriever.index.delete, Where("owner", (label,)))
+                mark = None
+            unmarked, last, erased = 0, None, False
+            async for last in self._entries(pattern, mark["seq"] if mark else 0, through):
+                for change in await self._changes(retriever, last):
+                    await self._apply(retriever, label, change)
+                erased |= last.headers[TYPE] == "erased"
+                if (unmarked := unmarked + 1) % _MARK_EVERY == 0:
+                    await self._mark(retriever, label, last)
+            if last:
+                await self._mark(retriever, label, last)
+            if erased:
+                await self._engine.ask(retriever.index.scrub, label)
+
+    async def caught_up(self, tenant: str, owner: str, through: int, seconds: float) -> bool:
+        """Whether `catch_up` finished in time. If not, it carries on in the background."""
+        done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+        async def work() -> None:
+            try:
+                await self.catch_up(tenant, owner, through)
+            except Exception as error:
+                if done.cancelled():
+                    raise
+                done.set_exception(error)
+            else:
+                if not done.cancelled():
+                    done.set_result(None)
+
+        self._runtime.spawn(work())
+        try:
+            await asyncio.wait_for(done, seconds)
+        except TimeoutError:
+            return False
+        return True
+
+    def later(self, tenant: str, owner: str, through: int = END) -> None:
+        """Catch up in the background, once for any number of calls in quick succession."""
+        if (tenant, owner) not in self._due:
+            self._runtime.spawn(self._after_quiet(tenant, owner))
+        self._due[tenant, owner] = max(through, self._due.get((tenant, owner), 0))
+
+    async def _after_quiet(self, tenant: str, owner: str) -> None:
+        await asyncio.sleep(QUIET_SECONDS)
+        try:
+            await self.catch_up(tenant, owner, self._due.pop((tenant, owner)))
+        except IndexUnavailable as error:
+            logger.debug("Indexing waits for the next search: %s", error)
+
+    async def _belongs(self, label: str, pattern: str, mark: Payload) -> bool:
+        """Whether the mark was made from this log, and not from one that was wiped or restored over since."""
+        if label in self._checked:
+            return True
+        self._checked[label] = True
+        if entry := await self._log.store.get(LOG, mark["seq"]):
+            return bool(entry.time.isoformat() == mark["time"])
+        return await self._log.next(pattern, mark["seq"]) is not None  # A later entry took its place.
+
+    async def _entries(self, pattern: str, after: int, through: int) -> AsyncIterator[Entry]:
+        while after < through and (entry := await self._log.next(pattern, after)) and entry.seq <= through:
+            yield entry
+            after = entry.seq
+
+    async def _changes(self, retriever: Retriever, entry: Entry) -> list[Change]:
+        log, type = Key.parse(entry.subject), entry.headers[TYPE]
+        if log.kind == "document" and (document := await document_in(self._log, entry)):
+            return [changes.of_document(log, entry.seq, document)]
+        if type == "erased":
+            return [Change(changes.source_label(log), replaces=True)]
+        try:
+            if type == "accepted" and isinstance(event := (await self._runtime.sessions.parse(entry)).event, Accepted):
+                return [changes.of_messages(log, event.scope, event.messages, retriever.index)]
+        except GoneError:  # Its tombstone follows.
+            pass
+        return []
+
+    async def _apply(self, retriever: Retriever, label: str, change: Change) -> None:
+        """A turn's few pieces take one step. The rest of a long text queues for the threads that do bulk work."""
+        pieces: Iterator[Piece] = iter(change.pieces)
+
+        def store(some: list[Piece]) -> None:
+            labels = label, change.shelf, change.source
+            retriever.index.upsert([embedded(one, *labels, change.usual_terms, retriever.embedder) for one in some])
+
+        def begin() -> bool:
+            if change.replaces:
+                retriever.index.delete(Where("source", (change.source,)))
+            if some := list(islice(pieces, _SLICE)):
+                store(some)
+            return len(some) == _SLICE
+
+        engine = self._engine
+        if not await (engine.bulk if change.replaces and change.shelf else engine.ask)(begin):
+            return
+        while wave := await engine.bulk(lambda: list(islice(pieces, _SLICE * engine.bulk_threads))):
+            await asyncio.gather(*(engine.bulk(store, wave[at : at + _SLICE]) for at in range(0, len(wave), _SLICE)))
+
+    async def _mark(self, retriever: Retriever, label: str, entry: Entry) -> None:
+        mark = Point(int(label, 16), label, payload={"seq": entry.seq, "time": entry.time.isoformat()})
+        await self._engine.ask(retriever.index.upsert, [mark])
+        self._checked[label] = True

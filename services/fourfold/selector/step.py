@@ -1,0 +1,58 @@
+"""What the selector reads from a session's state."""
+
+from dataclasses import dataclass
+from itertools import islice
+
+from fourfold.selector.changes import spoken
+from fourfold.selector.query import Query, query_for
+from fourfold.window.blocks import total
+from fourfold.window.frame import room
+from fourfold.window.intake import blocks_of
+from fourfold_schemas.log import State
+
+_RECENT_MESSAGES = 12
+"""A tool that was called within this many messages is in use."""
+
+
+@dataclass(frozen=True, slots=True)
+class Intent:
+    words: str
+    """A person's latest message, if it came after the assistant's last reply. Empty in a tool loop."""
+    earlier: list[str]
+    """The last things said before that, oldest first."""
+
+    @property
+    def query(self) -> Query | None:
+        return query_for(self.words, self.earlier) if self.words else None
+
+
+def intent_of(state: State) -> Intent:
+    said = ((message, text) for message in reversed(state.pending) if (text := spoken(message).strip()))
+    newest = list(islice(said, 3))
+    replied = next((message.n for message in reversed(state.pending) if message.role == "assistant"), 0)
+    texts = [text for _, text in newest]
+    shown = (part for part in reversed(state.window.parts) if part.kind == "message" and part.type == "text")
+    texts += [part.block["text"] for part in islice(shown, 3 - len(texts))]
+    words = texts.pop(0) if newest and newest[0][0].n > replied else ""
+    return Intent(words, texts[::-1])
+
+
+def tools_in_use(state: State) -> list[str]:
+    """Newest first."""
+    oldest = state.messages - _RECENT_MESSAGES
+    blocks = [part.block for part in state.window.parts[-8 * _RECENT_MESSAGES :] if part.n > oldest]
+    blocks += [block for message in state.pending[-_RECENT_MESSAGES:] for block in blocks_of(message)]
+    return list(dict.fromkeys(block["name"] for block in reversed(blocks) if block.get("type") == "tool_use"))
+
+
+def overflows(state: State) -> bool:
+    """Whether some of this session is outside the window, or is about to be."""
+    waiting = sum(sum(message.tokens) for message in state.pending)
+    return state.window.outside > 0 or total(state.window.parts) + waiting > room(state, state.window.frame)
+
+
+def messages_shown(state: State) -> set[int]:
+    """The messages that are whole in the window so far."""
+    parts = state.window.parts
+    cut = {part.n for part in parts if part.ref is not None and part.kind != "message"}
+    return {part.n for part in parts if part.kind == "message"} - cut

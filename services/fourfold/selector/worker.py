@@ -1,0 +1,62 @@
+"""The selector's subscribers: turns, and requests to bring the index up to date."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+from fourfold.adapters.delivery import Route
+from fourfold.runtime import Runtime
+from fourfold.search.index import IndexUnavailable
+from fourfold.search.terms import forget_words
+from fourfold.selector.engine import Engine
+from fourfold.selector.projection import Projection
+from fourfold.selector.registries import Registries
+from fourfold.selector.turn import Services, TurnSelector
+from fourfold.window.state import evolve
+from fourfold_schemas.documents import CatchUp, Progress
+from fourfold_schemas.errors import FourfoldError
+from fourfold_schemas.log import Accepted
+from fourfold_schemas.work import CompressTurn, SelectTurn
+
+
+@asynccontextmanager
+async def worker(runtime: Runtime) -> AsyncIterator[list[Route[Any]]]:
+    engine = Engine(runtime.settings)
+    projection, registries = Projection(runtime, engine), Registries(engine, runtime.settings.embedding_model)
+    services = Services(runtime.log, engine, projection, registries)
+
+    async def select(task: SelectTurn) -> None:
+        key, job = task.key, task.job
+        head = await runtime.sessions.at(key, job.seq)
+        state, event = evolve(head.state, job.preview, 0) if job.preview else head.state, job.preview or head.event
+        messages = event.messages if isinstance(event, Accepted) else ()
+        selector = TurnSelector(services, key, job, state, messages, dict(task.answers))
+        selection = await selector.select()
+        step = CompressTurn(key=key, job=job, answers=selector.answers, selection=selection)
+        await runtime.bus.send(step, id=str(job.ticket.attempt))
+        if not job.preview and state.setup.policy.recall != "off":
+            projection.later(key.tenant, key.owner, job.seq)
+
+    async def index(task: CatchUp) -> Progress:
+        try:
+            await projection.catch_up(task.key.tenant, task.key.owner, rebuild=task.rebuild)
+        except IndexUnavailable as error:
+            message = f"The change is stored, and reaches search once the index is back. {error}"
+            raise FourfoldError.of("unavailable", message, stored=True) from error
+        return Progress()
+
+    async def forget(tenant: str, owner: str) -> None:
+        forget_words()
+        registries.forget()
+        with suppress(IndexUnavailable):
+            (await engine.retriever()).embedder.forget()
+            await projection.catch_up(tenant, owner)
+
+    runtime.on_forget.append(lambda tenant, owner: runtime.spawn(forget(tenant, owner)))
+    flushing = asyncio.create_task(engine.keep_flushed())
+    try:
+        yield [Route(SelectTurn, select), Route(CatchUp, index, slow=True)]
+    finally:
+        flushing.cancel()
+        await engine.close()
