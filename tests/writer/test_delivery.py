@@ -1,0 +1,141 @@
+"""The delivery layer and the log, on a real server, with roles started and stopped by hand."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+import pytest
+
+from fourfold.adapters.delivery import CAUSE, MAX_ATTEMPTS, Consumer, Dispatcher, Route
+from fourfold.adapters.inbox import submit
+from fourfold.adapters.sessions import Sessions
+from fourfold.adapters.streams import DEAD, INBOX, LOG, PARCELS, WORK, provision
+from fourfold.adapters.transcript import messages_after
+from fourfold.runtime import working
+from fourfold.service import running
+from fourfold.settings import Settings
+from fourfold_schemas.errors import FourfoldError
+from fourfold_schemas.subjects import Key
+from fourfold_schemas.turns import Reply, Turn
+from fourfold_schemas.work import Task
+from tests.support.messages import assistant, user
+
+KEY = Key.session("default", "s", None)
+
+
+class Chore(Task):
+    worker, topic = "isolator", "chore"
+    text: str = ""
+
+
+@pytest.fixture
+async def runtime(tmp_path):
+    settings = Settings(data=tmp_path, ack_wait=0.3, turn_timeout=1.5, concurrency=4)
+    async with running(settings, roles=(), gateway=False) as service:
+        yield service.runtime
+
+
+@asynccontextmanager
+async def chores(runtime, handle):
+    dispatcher = Dispatcher(runtime.bus, "isolator", [Route(Chore, handle)], slow_places=1)
+    async with Consumer(runtime.broker, runtime.settings, WORK, "isolator", dispatcher):
+        yield
+
+
+@asynccontextmanager
+async def pipeline(runtime):
+    async with working(runtime, "writer"), working(runtime, "selector"), working(runtime, "compressor"):
+        yield
+
+
+async def play(runtime, *messages, **fields):
+    turn = Turn(messages=list(messages), **fields)
+    return (await submit(runtime.bus, runtime.settings, "default", "s", turn)).parsed(Reply)
+
+
+async def stored(runtime):
+    return [message.published async for message in messages_after(runtime.sessions, KEY, 0)]
+
+
+async def emptied(runtime, stream):
+    async with asyncio.timeout(10):
+        while await runtime.store.subjects(stream, ">"):
+            await asyncio.sleep(0.02)
+
+
+async def test_a_failing_task_is_retried_and_then_becomes_a_dead_letter(runtime):
+    attempts = []
+
+    async def fail(task):
+        attempts.append(task)
+        raise KeyError("secret")
+
+    async with chores(runtime, fail):
+        with pytest.raises(FourfoldError, match="internal: The isolator failed with KeyError"):
+            await runtime.bus.call(Chore(key=KEY), Chore)
+        await emptied(runtime, WORK)
+    assert len(attempts) == MAX_ATTEMPTS
+    assert (await runtime.store.next(DEAD, ">", 0)).headers[CAUSE] == "KeyError"
+
+
+async def test_a_slow_task_runs_once_and_a_stop_waits_for_it(runtime):
+    events, started = [], asyncio.Event()
+
+    async def slow(task):
+        events.append("started")
+        started.set()
+        await asyncio.sleep(4 * runtime.settings.ack_wait)
+        events.append("finished")
+
+    async with chores(runtime, slow), chores(runtime, slow):
+        await runtime.bus.send(Chore(key=KEY), id="same")
+        await runtime.bus.send(Chore(key=KEY), id="same")
+        await started.wait()
+    assert events == ["started", "finished"]
+    await emptied(runtime, WORK)
+
+
+async def test_a_large_task_and_its_reply_travel_whole_and_leave_nothing_behind(runtime):
+    async def echo(task):
+        return task
+
+    task = Chore(key=KEY, text="é" * 1_500_000)
+    async with chores(runtime, echo):
+        assert await runtime.bus.call(task, Chore) == task
+        await emptied(runtime, PARCELS)
+
+
+async def test_a_dead_worker_ends_in_a_typed_failure_and_the_same_id_tries_again(runtime):
+    async with working(runtime, "writer"):
+        for mode, kept in (("preview", False), ("window", True)):
+            with pytest.raises(FourfoldError) as raised:
+                await play(runtime, user("Hello"), turn_id="t", mode=mode)
+            error = raised.value.error
+            assert (error.type, error.stored, error.transient) == ("deadline_exceeded", kept, True)
+        async with working(runtime, "selector"), working(runtime, "compressor"):
+            assert (await play(runtime, user("Hello"), turn_id="t")).request["messages"] == [user("Hello")]
+            await emptied(runtime, INBOX)
+    assert await stored(runtime) == [user("Hello")]
+
+
+async def test_a_process_with_no_cache_reads_the_same_state_from_the_last_checkpoint(runtime):
+    async with pipeline(runtime):
+        await play(runtime, user("Start"), system="Be brief.", policy={"budget": 900, "recall": "off"})
+        for n in range(25):
+            await play(runtime, assistant("word " * 80), user(f"next {n}"))
+    warm, cold = await runtime.sessions.head(KEY), await Sessions(runtime.log, 2**20).head(KEY)
+    assert cold.state == warm.state and cold.state.prompt.system == "Be brief."
+    assert cold.start > 1 and cold.commits < 20
+
+
+async def test_provisioning_keeps_limits_and_a_replaced_inbox_loses_no_turn(runtime):
+    js = runtime.connection.jetstream()
+    async with pipeline(runtime):
+        await play(runtime, user("one"))
+    await js.update_stream((await js.stream_info(LOG)).config.evolve(max_bytes=10**8))
+    await js.delete_stream(INBOX)
+    assert not await runtime.ready()
+    await provision(runtime.connection, runtime.settings, update=True)
+    async with pipeline(runtime):
+        await play(runtime, user("two"))
+    assert await stored(runtime) == [user("one"), user("two")]
+    assert (await js.stream_info(LOG)).config.max_bytes == 10**8
