@@ -61,6 +61,16 @@ async def test_concurrent_calls_are_capped(model):
     assert model.most_in_flight == 2
 
 
+async def test_an_impatient_call_gives_up_on_the_queue_but_not_on_a_slow_reply(model):
+    model.reset(in_order(Reply("Done.", delay=0.4)))
+    claude = Claude("claude-sonnet-5-6", model.key, model.url, concurrency=1)
+    await claude.connect()
+    request = {"system": "Work.", "messages": [{"role": "user", "content": "Go."}], "tools": [], "patience": 0.05}
+    first, second = await asyncio.gather(claude.step(**request), claude.step(**request), return_exceptions=True)
+    await claude.close()
+    assert (first.text, second.reason) == ("Done.", "rate_limited")
+
+
 async def test_retry_after_holds_back_other_callers_too(model, claude):
     model.reset(in_order(Reply(status=429, retry_after=1), {"number": 7}))
     with pytest.raises(ModelError):

@@ -110,19 +110,29 @@ class Claude:
         tools: Sequence[Json],
         max_tokens: int = 4096,
         timeout: float | None = None,
+        patience: float | None = None,
     ) -> Step:
-        """One step of a tool loop. No tool is forced, since current models refuse that."""
-        return await self._reply(timeout, system=system, messages=messages, tools=tools, max_tokens=max_tokens)
+        """One step of a tool loop. No tool is forced, since current models refuse that.
 
-    async def _reply(self, timeout: float | None, **request: Any) -> Step:
+        `patience` limits the wait for a free slot or for a `retry-after` to pass, when a person is waiting.
+        """
+        return await self._reply(
+            timeout, patience, system=system, messages=messages, tools=tools, max_tokens=max_tokens
+        )
+
+    async def _reply(self, timeout: float | None, patience: float | None = None, **request: Any) -> Step:
         """`timeout` covers the wait for a slot and every retry."""
         client = await self.connect()
         seconds = self._timeout if timeout is None else timeout
+        wait, started = seconds if patience is None else min(patience, seconds), time.monotonic()
+        failure = ModelError("rate_limited", f"no call slot came free within {wait:.3g} s")
         try:
-            async with asyncio.timeout(seconds), self._slots:
-                message = await self._send(client, request, time.monotonic() + seconds)
+            async with asyncio.timeout(wait) as limit, self._slots:
+                limit.reschedule(asyncio.get_running_loop().time() + started + seconds - time.monotonic())
+                failure = ModelError("timeout", f"no reply within {seconds:.3g} s")
+                message = await self._send(client, request, started + wait)
         except TimeoutError:
-            raise ModelError("timeout", f"no reply within {seconds:.3g} s") from None
+            raise failure from None
         return _complete(message)
 
     async def _send(self, client: "AsyncAnthropic", request: Json, deadline: float) -> Json:

@@ -22,6 +22,9 @@ from fourfold_schemas.isolation import Finding
 
 logger = logging.getLogger(__name__)
 
+_PATIENCE = 2
+"""Seconds that a turn waits behind other calls to the model, before the reader stands in."""
+
 _FALLBACK_SECONDS = 10
 """Held back from the model, or a quarter of the time if that is less, so that the reader can still stand in."""
 
@@ -29,17 +32,18 @@ _FALLBACK_SECONDS = 10
 class Investigator:
     def __init__(self, library: Library, claude: Claude | None, limits: Limits) -> None:
         self._library, self._claude, self._limits = library, claude, limits
-        self._read: LRUCache[tuple[str, bytes], Finding] = LRUCache(256)
+        self._read: LRUCache[tuple[str, bytes], Finding | None] = LRUCache(256)
 
     async def deep_read(self, tenant: str, task: Assignment, seconds: float) -> Finding:
         """A finding for a window. A model's is remembered, so that the turn after a preview gets the same one."""
         if self._claude is None:
             return await self.find(tenant, task, seconds)
         key = tenant, await offload(len(task.material), _digest, task)
-        finding = self._read.get(key) or await self.find(tenant, task, seconds)
+        finding = self._read.setdefault(key, None) or await self.find(tenant, task, seconds, _PATIENCE)
         if finding.method != "model":
             return finding
-        self._read[key] = finding
+        if key in self._read:  # Unless it was erased meanwhile.
+            self._read[key] = finding
         if finding.status == "not_found":  # The window shows the nearest parts, in case the model missed something.
             room = task.allowance - count("\nAssumed: ".join(["", *finding.assumptions]))
             nearest = await self._extract(tenant, replace(task, allowance=room))
@@ -50,7 +54,7 @@ class Investigator:
         for key in [key for key in self._read if key[0] == tenant]:
             del self._read[key]
 
-    async def find(self, tenant: str, task: Assignment, seconds: float) -> Finding:
+    async def find(self, tenant: str, task: Assignment, seconds: float, patience: float | None = None) -> Finding:
         """Always a finding, and within `seconds`."""
         if task.answer_schema is not None and (fault := await asyncio.to_thread(schema_fault, task.answer_schema)):
             return Finding(status="failed", detail=f"answer_schema is not a JSON Schema: {fault[:300]}")
@@ -60,12 +64,13 @@ class Investigator:
             async with asyncio.timeout(seconds):
                 if self._claude is None:
                     return await self._extract(tenant, task)
-                return await self._ask(self._claude, tenant, task, seconds - min(seconds / 4, _FALLBACK_SECONDS))
+                search, limits = partial(self._search, tenant, task.material), replace(self._limits, patience=patience)
+                agent = SubAgent(self._claude, task, search, limits)
+                return await self._ask(agent, tenant, task, seconds - min(seconds / 4, _FALLBACK_SECONDS))
         except TimeoutError:
             return Finding(status="timed_out", detail="The material was not read by the deadline.")
 
-    async def _ask(self, claude: Claude, tenant: str, task: Assignment, seconds: float) -> Finding:
-        agent = SubAgent(claude, task, partial(self._search, tenant, task.material), self._limits)
+    async def _ask(self, agent: SubAgent, tenant: str, task: Assignment, seconds: float) -> Finding:
         try:
             async with asyncio.timeout(seconds):
                 checked = await agent.run()

@@ -34,6 +34,8 @@ class Limits:
     """Input and output over all of a subtask's calls."""
     window: int = 100_000
     """Input and output of one call."""
+    patience: float | None = None
+    """Seconds that a call may queue behind others."""
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,11 @@ class SubAgent:
                 raise ModelError("too_long", "the subtask reached its token limit")
             self._unspent -= reserved  # Before the call, since the parts of one text spend at the same time.
             step = await self._claude.step(
-                system=prompts.SYSTEM, messages=messages, tools=tools, max_tokens=self._reply_tokens
+                system=prompts.SYSTEM,
+                messages=messages,
+                tools=tools,
+                max_tokens=self._reply_tokens,
+                patience=self._limits.patience,
             )
             self._unspent += reserved - step.tokens
             room = min(self._limits.window, self._unspent) - step.tokens - self._reply_tokens
