@@ -1,0 +1,67 @@
+"""Erasure, retention and dead letters."""
+
+from fourfold_schemas.base import Frozen, Time
+from fourfold_schemas.work import Task
+
+Cut = dict[str, int]
+"""A moment, as the last sequence of each stream."""
+
+
+class Erase(Task):
+    """Erase the user whose memory log is `key`, or the session that `key` names, whoever owns it."""
+
+    worker, topic = "writer", "erase"
+    cut: Cut
+    """When it was asked for."""
+
+
+class Expire(Task):
+    """Erase an idle session, unless it has gone on since the commit at `seq`."""
+
+    worker, topic = "writer", "expire"
+    seq: int
+    cut: Cut
+
+
+class ForgetSession(Task):
+    """Remove from the memory log `key` whatever came from a session that was erased."""
+
+    worker, topic = "writer", "forget"
+    session: str
+    """Its token."""
+
+
+class ApplyTombstones(Task):
+    """Bring the index up to date with the logs of `key`'s owner, and answer once that would outlive a crash."""
+
+    worker, topic = "selector", "forget"
+
+
+class Done(Frozen):
+    """The answer to a task that has nothing to report."""
+
+
+class Erasure(Frozen):
+    """The answer to an erasure, once it is complete."""
+
+    sessions: int = 0
+    """How many sessions it removed."""
+
+
+class DeadLetter(Frozen):
+    """A message that a worker could not handle. Its content is never shown."""
+
+    id: int
+    at: Time
+    worker: str
+    topic: str
+    """The kind of task, or `inbox` for a turn that was not stored."""
+    session: str | None = None
+    cause: str
+    """The type of the exception."""
+
+
+class DeadLetters(Frozen):
+    letters: tuple[DeadLetter, ...] = ()
+    next: int | None = None
+    """Pass it as `after` for the next page."""
