@@ -1,22 +1,188 @@
-"""The writer of users' memory logs."""
+"""The writer of users' memory logs.
 
-from collections.abc import Sequence
+Work done for a session checks that the session is still there after it has read the memory, and commits on what it
+read. Erasure removes the session and then appends to the memory log, so no such work can outlast it.
+"""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from datetime import UTC, datetime
 from typing import Any
 
+from cachetools import LRUCache
+
 from fourfold.adapters.delivery import Route
+from fourfold.adapters.offload import offload
+from fourfold.adapters.store import GoneError
+from fourfold.memory import records
+from fourfold.memory.files import Tree
+from fourfold.memory.log import Head, MemoryLog, memory_key
+from fourfold.memory.speech import spoken
+from fourfold.memory.state import command_id
 from fourfold.runtime import Runtime
+from fourfold_schemas import subjects
+from fourfold_schemas.base import Json
+from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.log import State
+from fourfold_schemas.memory import (
+    Change,
+    CommitFacts,
+    ExtractFacts,
+    Memory,
+    MemoryList,
+    Record,
+    Remember,
+    Request,
+    Retract,
+    RunMemoryTool,
+    ToolResult,
+)
 from fourfold_schemas.subjects import Key
 from fourfold_schemas.window import Answer, Part
+
+NO_USER = "Memory is not available: this conversation has no user to keep it for. Carry on without it."
+_OVER = ToolResult(content="The turn is over, so nothing was written.", is_error=True)
+_DONE = ToolResult(content="This command has already run. View the path to see the result.")
 
 
 class Memories:
     def __init__(self, runtime: Runtime) -> None:
-        self.routes: list[Route[Any]] = []
+        self._runtime, self._log = runtime, MemoryLog.of(runtime)
+        self._noticed: LRUCache[str, tuple[int, datetime]] = LRUCache(4096)
+        """The last message of each session that this process sent for extraction."""
+        runtime.on_forget.append(self._forget)
+        self.routes: list[Route[Any]] = [
+            Route(Remember, self.remember),
+            Route(Retract, self.retract),
+            Route(RunMemoryTool, self.run_tool),
+            Route(CommitFacts, self.learn),
+        ]
 
     async def answer(self, key: Key, state: State, calls: Sequence[Part], preview: bool) -> dict[str, Answer]:
         """Run the memory tool's calls in order, each at most once. A preview writes nothing."""
-        return {}
+        if state.setup.user is None:
+            return {call.block["id"]: Answer(content=NO_USER, is_error=True) for call in calls}
+        session = subjects.untoken(key.name)
+        commands = {command_id(session, call.n, call.block["id"]): call.block["input"] for call in calls}
+
+        async def step(head: Head) -> Sequence[ToolResult]:
+            results, change = await self._run(head, commands, state.setup.scope, session)
+            if change and not preview:
+                now = (await self._runtime.sessions.head(key)).state
+                if not now.open or now.cursor != state.cursor:
+                    return [_OVER] * len(calls)
+                await self._log.commit(head, change)
+            return results
+
+        try:
+            results = await self._log.update(memory_key(key), step)
+        except FourfoldError as failure:
+            if failure.error.type != "storage_full":
+                raise
+            results = [ToolResult(content="Storage is full, so nothing was written.", is_error=True)] * len(calls)
+        return {call.block["id"]: Answer(**result.model_dump()) for call, result in zip(calls, results, strict=True)}
 
     async def notice(self, key: Key, state: State) -> None:
         """Called at least once while newly stored messages are in `state.pending`."""
+        if not (self._runtime.settings.model and state.setup.user and state.pending):
+            return
+        marks = [(message.n, message.at) for message in state.pending]
+        known = self._noticed.get(key.path)
+        new = state.pending[marks.index(known) + 1 :] if known in marks else state.pending
+        if any(map(spoken, new)):
+            task = ExtractFacts(key=key, after=new[0].n - 1, through=new[-1].n)
+            await self._runtime.bus.send(task, id=f"{state.cursor}.{task.after}")
+        self._noticed[key.path] = marks[-1]
+
+    async def remember(self, task: Remember) -> Memory:
+        statement = task.statement
+
+        async def decide(head: Head, now: datetime) -> tuple[list[Record], Memory]:
+            if statement.session:
+                session = task.key.model_copy(update={"kind": "session", "name": subjects.token(statement.session)})
+                if not (await self._runtime.sessions.head(session)).state.turns:
+                    raise FourfoldError.of("not_found", "This user has no such session.", "session")
+            return records.declare(head.stored.records, task.name, statement, now)
+
+        return await self._once(task, (statement.scope, task.name), decide)
+
+    async def retract(self, task: Retract) -> Memory:
+        async def decide(head: Head, now: datetime) -> tuple[list[Record], Memory]:
+            record = records.retract(records.existing(head.stored.records, task.scope, task.name), now)
+            return [record], records.described(record, now)
+
+        return await self._once(task, (task.scope, task.name), decide)
+
+    async def run_tool(self, task: RunMemoryTool) -> ToolResult:
+        async def step(head: Head) -> ToolResult:
+            _check_basis(head, task)
+            results, change = await self._run(head, {task.id: task.call.input}, task.call.scope, None)
+            if change:
+                await self._log.commit(head, change)
+            return results[0]
+
+        return await self._log.update(task.key, step)
+
+    async def learn(self, task: CommitFacts) -> MemoryList:
+        id = command_id(subjects.untoken(task.key.name), task.seq, task.facts)
+
+        async def step(head: Head) -> MemoryList:
+            if not await self._runtime.log.get(task.key, task.seq):
+                raise GoneError
+            if id in head.stored.applied:
+                return MemoryList()
+            if task.revision not in (None, head.stored.revision):
+                raise FourfoldError.of("conflict", "The records changed while the model was reading.")
+            now = datetime.now(UTC)
+            if changed := await offload(head.size, records.learn, head.stored.records, task.facts, now):
+                await self._log.commit(head, Change(records=tuple(changed), replies={id: {}}))
+            return MemoryList(memories=tuple(records.described(record, now) for record in changed if record.values))
+
+        return await self._log.update(memory_key(task.key), step)
+
+    async def _once(
+        self,
+        task: Request,
+        address: records.Address,
+        decide: Callable[[Head, datetime], Awaitable[tuple[list[Record], Memory]]],
+    ) -> Memory:
+        async def step(head: Head) -> Memory:
+            _check_basis(head, task)
+            now = datetime.now(UTC)
+            if task.id in head.stored.applied:
+                if told := await self._log.reply(head, task.id):
+                    return Memory.model_validate(told)
+                return records.described(records.existing(head.stored.records, *address), now)
+            changed, reply = await decide(head, now)
+            replies = {task.id: reply.model_dump(mode="json")}
+            await self._log.commit(head, Change(records=tuple(changed), replies=replies))
+            return reply
+
+        return await self._log.update(task.key, step)
+
+    async def _run(
+        self, head: Head, commands: Mapping[str, Json], scope: str | None, session: str | None
+    ) -> tuple[list[ToolResult], Change | None]:
+        """The results, and what to commit unless the new commands only look.
+
+        A refusal is committed too: on a redelivery, the same command might otherwise succeed unseen.
+        """
+        tree, results, replies = Tree(head.stored.files, scope, session, datetime.now(UTC)), [], {}
+        for id, command in commands.items():
+            if id in head.stored.applied:
+                told = await self._log.reply(head, id)
+                results.append(ToolResult.model_validate(told) if told else _DONE)
+            else:
+                results.append(await offload(head.size // 16 + len(str(command)), tree.run, command))
+                replies[id] = results[-1].model_dump()
+        if all(commands[id].get("command") == "view" for id in replies):
+            return results, None
+        return results, tree.change().model_copy(update={"replies": replies})
+
+    def _forget(self, tenant: str, owner: str) -> None:
+        for path in [path for path in self._noticed if path.startswith(f"{tenant}.{owner}.")]:
+            del self._noticed[path]
+
+
+def _check_basis(head: Head, task: Request) -> None:
+    if head.stored.erased > task.basis:
+        raise GoneError

@@ -1,0 +1,1 @@
+"""Write: what is kept of a user from one session to the next."""
