@@ -4,18 +4,20 @@ from typing import Literal
 
 from pydantic import Field
 
-from fourfold_schemas.base import Frozen, Id, Strict
+from fourfold_schemas.base import Frozen, Id, Strict, Time
 from fourfold_schemas.work import Task
 
 MAX_DOCUMENTS = 1000
 """In one request."""
+MAX_CHARACTERS = 8_000_000
+"""In one document."""
 
 
 class Document(Strict):
     id: Id
     """Passages appear under it. Sending it again replaces the document."""
     title: str | None = Field(default=None, max_length=2000)
-    text: str
+    text: str = Field(max_length=MAX_CHARACTERS)
 
 
 class Documents(Strict):
@@ -45,10 +47,12 @@ class Listing(Frozen):
 
 
 class Shelved(Frozen):
-    """The one entry of a document's log. A replacement or a tombstone takes its place."""
+    """The one entry of a document's log. A replacement takes its place."""
 
     version: Literal[1] = 1
-    document: Document
+    at: Time
+    document: Document | None
+    """None in a tombstone."""
 
 
 class StoreDocuments(Task):
@@ -69,10 +73,13 @@ class CatchUp(Task):
     worker, topic = "selector", "index"
     rebuild: bool = False
     """Drop what it holds of that owner first."""
+    patient: bool = True
+    """If the index is down, keep trying. Otherwise say so at once."""
 
 
-class Progress(Frozen):
-    """Users, collections and sessions without a user that are indexed."""
+class Indexed(Frozen):
+    """The index is up to date for one owner."""
 
-    done: int = 1
-    total: int = 1
+
+class Owners(Frozen):
+    owners: tuple[str, ...]

@@ -5,7 +5,12 @@ import pytest
 from pypdf import PdfWriter
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
-from fourfold.documents.formats import Loaded, Unreadable, load
+from fourfold.documents.formats import Unreadable, load
+from fourfold_schemas.documents import Document
+
+
+def doc(id, title, text):
+    return Document(id=id, title=title, text=text)
 
 
 def pdf(text=None, password=None):
@@ -29,13 +34,13 @@ def pdf(text=None, password=None):
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_text_reads_the_same_however_it_was_saved(encoding, newline):
     text = "# Café\n\n退款 takes five days.\n"
-    assert load("a/Fees.MD", text.replace("\n", newline).encode(encoding)) == [Loaded("a/Fees.MD", "Café", text)]
+    assert load("a/Fees.MD", text.replace("\n", newline).encode(encoding)) == [doc("a/Fees.MD", "Café", text)]
 
 
 def test_html_keeps_its_structure_and_drops_what_is_not_read():
     page = """<meta charset="windows-1252"><title>Café</title><script>track()</script><nav>Home</nav>
         <h2>Fees</h2><p>Plan a_1 is <a href="/x">free</a>.</p>"""
-    assert load("p.html", page.encode("cp1252")) == [Loaded("p.html", "Café", "# Café\n\n## Fees\n\nPlan a_1 is free.")]
+    assert load("p.html", page.encode("cp1252")) == [doc("p.html", "Café", "# Café\n\n## Fees\n\nPlan a_1 is free.")]
 
 
 def test_docx_keeps_headings_and_tables_in_order():
@@ -49,12 +54,12 @@ def test_docx_keeps_headings_and_tables_in_order():
 
 
 def test_pdf_gives_its_text():
-    assert load("terms.pdf", pdf("Wires cost 15 dollars")) == [Loaded("terms.pdf", "terms", "Wires cost 15 dollars")]
+    assert load("terms.pdf", pdf("Wires cost 15 dollars")) == [doc("terms.pdf", "terms", "Wires cost 15 dollars")]
 
 
 def test_json_lines_give_one_document_each():
     lines = '{"id": 7, "title": "T", "text": "a\u2028b"}\r\n\r\n{"text": "c"}'
-    assert load("d.jsonl", lines.encode()) == [Loaded("7", "T", "a\u2028b"), Loaded("d.jsonl#3", "", "c")]
+    assert load("d.jsonl", lines.encode()) == [doc("7", "T", "a\u2028b"), doc("d.jsonl#3", None, "c")]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""One contract for every index. Set FOURFOLD_TEST_QDRANT_URL to run it on a server too."""
+"""One contract for every index. Set TEST_QDRANT_URL to run it on a server too."""
 
 import os
 import socket
@@ -17,7 +17,7 @@ from fourfold.search.index import IndexUnavailable, Point, Where, key
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(local Qdrant|Local mode)")
 
-SERVER = os.environ.get("FOURFOLD_TEST_QDRANT_URL")
+SERVER = os.environ.get("TEST_QDRANT_URL")
 AXES = np.eye(64, dtype=np.float32)
 OURS = Where("shelf", ("ours",))
 HIGH = 1 << 127

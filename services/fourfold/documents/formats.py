@@ -6,7 +6,11 @@ import re
 import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import PurePath
-from typing import NamedTuple
+
+from pydantic import ValidationError
+
+from fourfold_schemas.documents import Document
+from fourfold_schemas.errors import FourfoldError
 
 MAX_FILE_BYTES = 64 * 2**20
 _MAX_UNPACKED_BYTES = 4 * MAX_FILE_BYTES
@@ -16,10 +20,11 @@ class Unreadable(ValueError):
     """Says why a file gave no text, and what to do about it."""
 
 
-class Loaded(NamedTuple):
-    id: str
-    title: str
-    text: str
+def _document(place: str, **fields: object) -> Document:
+    try:
+        return Document.model_validate(fields)
+    except ValidationError as failure:
+        raise Unreadable(f"{place} {FourfoldError.invalid(failure).error.message}.") from None
 
 
 def read_text(data: bytes) -> str:
@@ -75,7 +80,7 @@ def read_docx(data: bytes) -> str:
     return "\n\n".join(blocks)
 
 
-def _records(name: str, data: bytes) -> Iterator[Loaded]:
+def _records(name: str, data: bytes) -> Iterator[Document]:
     for number, line in enumerate(read_text(data).split("\n"), 1):
         if not line.strip():
             continue
@@ -86,9 +91,8 @@ def _records(name: str, data: bytes) -> Iterator[Loaded]:
         if not isinstance(record, dict) or not isinstance(record.get("text"), str):
             raise Unreadable(f'Line {number} needs to be an object with a "text" string.')
         given = record.get("id", record.get("_id"))
-        yield Loaded(
-            f"{name}#{number}" if given is None else str(given), str(record.get("title") or ""), record["text"]
-        )
+        id = f"{name}#{number}" if given is None else str(given)
+        yield _document(f"Line {number},", id=id, title=record.get("title"), text=record["text"])
 
 
 _READERS: dict[str, Callable[[bytes], str]] = {
@@ -100,7 +104,7 @@ _READERS: dict[str, Callable[[bytes], str]] = {
 SUFFIXES = (*_READERS, ".jsonl", ".ndjson")
 
 
-def load(name: str, data: bytes) -> list[Loaded]:
+def load(name: str, data: bytes) -> list[Document]:
     """The documents in a file: one with `name` as its id, or one for each line of JSON Lines."""
     path = PurePath(name)
     suffix = path.suffix.lower()
@@ -119,4 +123,4 @@ def load(name: str, data: bytes) -> list[Loaded]:
     if not text.strip():
         raise Unreadable("It holds no text.")
     heading = re.match(r"\s*# +(.+)", text)
-    return [Loaded(name, heading[1].strip()[:256] if heading else path.stem, text)]
+    return [_document("Its", id=name, title=heading[1].strip()[:256] if heading else path.stem, text=text)]

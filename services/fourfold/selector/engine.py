@@ -11,10 +11,10 @@ from typing import TypeVar, TypeVarTuple
 
 from filelock import Timeout
 
-from fourfold.adapters.embedder import shared_embedder
+from fourfold.adapters.embedder import Embedder, shared_embedder
 from fourfold.adapters.model_files import ModelUnavailable
 from fourfold.search.index import Index, IndexUnavailable, index_name
-from fourfold.selector.retrieval import Retriever
+from fourfold.selector.retrieval import PairScorer, Retriever
 from fourfold.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -75,12 +75,18 @@ class Engine:
             raise IndexUnavailable(self._failure) from error
 
 
-def _load(settings: Settings) -> Retriever:
-    embedder, cross_encoder = shared_embedder(settings.embedding_model), None
-    if settings.reranker:
-        from fourfold.adapters.reranker import CrossEncoder
+def load_models(settings: Settings) -> tuple[Embedder, PairScorer | None]:
+    """Every model that the settings name, downloaded if need be."""
+    if not settings.reranker:
+        return shared_embedder(settings.embedding_model), None
 
-        cross_encoder = CrossEncoder(settings.reranker).scores
+    from fourfold.adapters.reranker import CrossEncoder
+
+    return shared_embedder(settings.embedding_model), CrossEncoder(settings.reranker).scores
+
+
+def _load(settings: Settings) -> Retriever:
+    embedder, cross_encoder = load_models(settings)
     return Retriever(_index(settings, index_name(embedder.fingerprint), embedder.dimensions), embedder, cross_encoder)
 
 

@@ -23,6 +23,7 @@ from fourfold.selector.changes import Change
 from fourfold.selector.engine import Engine
 from fourfold.selector.pieces import Piece, embedded
 from fourfold.selector.retrieval import Retriever
+from fourfold_schemas import subjects
 from fourfold_schemas.log import Accepted
 from fourfold_schemas.subjects import Key
 
@@ -93,6 +94,14 @@ class Projection:
         if (tenant, owner) not in self._due:
             self._runtime.spawn(self._after_quiet(tenant, owner))
         self._due[tenant, owner] = max(through, self._due.get((tenant, owner), 0))
+
+    async def apply_missed_erasures(self) -> None:
+        """For a replica with an index of its own, which may have been down when another did the erasing."""
+        for kind in ("session", "memory"):
+            counts = await self._log.store.subjects(LOG, subjects.log(f"*.*.{kind}.*"))
+            for log in (Key.parse(subject) for subject, count in counts.items() if count == 1):
+                if (entry := await self._log.last(log)) and entry.headers[TYPE] == "erased":
+                    await self.catch_up(log.tenant, log.owner, entry.seq)
 
     async def _after_quiet(self, tenant: str, owner: str) -> None:
         await asyncio.sleep(QUIET_SECONDS)

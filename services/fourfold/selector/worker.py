@@ -14,8 +14,8 @@ from fourfold.selector.projection import Projection
 from fourfold.selector.registries import Registries
 from fourfold.selector.turn import Services, TurnSelector
 from fourfold.window.state import evolve
-from fourfold_schemas.documents import CatchUp, Progress
-from fourfold_schemas.errors import FourfoldError
+from fourfold_schemas.documents import CatchUp, Indexed
+from fourfold_schemas.errors import ErrorReply, FourfoldError
 from fourfold_schemas.log import Accepted
 from fourfold_schemas.work import CompressTurn, SelectTurn
 
@@ -38,13 +38,15 @@ async def worker(runtime: Runtime) -> AsyncIterator[list[Route[Any]]]:
         if not job.preview and state.setup.policy.recall != "off":
             projection.later(key.tenant, key.owner, job.seq)
 
-    async def index(task: CatchUp) -> Progress:
+    async def index(task: CatchUp) -> Indexed | ErrorReply:
         try:
             await projection.catch_up(task.key.tenant, task.key.owner, rebuild=task.rebuild)
         except IndexUnavailable as error:
-            message = f"The change is stored, and reaches search once the index is back. {error}"
-            raise FourfoldError.of("unavailable", message, stored=True) from error
-        return Progress()
+            failure = FourfoldError.of("unavailable", f"{error} Search catches up once it is back.", stored=True)
+            if task.patient:
+                raise failure from error
+            return ErrorReply(error=failure.error)
+        return Indexed()
 
     async def forget(tenant: str, owner: str) -> None:
         forget_words()
@@ -54,6 +56,8 @@ async def worker(runtime: Runtime) -> AsyncIterator[list[Route[Any]]]:
             await projection.catch_up(tenant, owner)
 
     runtime.on_forget.append(lambda tenant, owner: runtime.spawn(forget(tenant, owner)))
+    if not runtime.settings.qdrant_url:
+        runtime.spawn(projection.apply_missed_erasures())
     flushing = asyncio.create_task(engine.keep_flushed())
     try:
         yield [Route(SelectTurn, select), Route(CatchUp, index, slow=True)]

@@ -1,10 +1,61 @@
-"""The writer's part in documents."""
+"""The writer of collections. Each document is a log of its own, and only its last entry is kept."""
 
+import asyncio
+from collections import Counter
+from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
+from fourfold.adapters.collections import SHELVED
 from fourfold.adapters.delivery import Route
+from fourfold.adapters.log import _BLOB, Log
+from fourfold.adapters.store import ConflictError
+from fourfold.adapters.streams import BLOBS, LOG
 from fourfold.runtime import Runtime
+from fourfold_schemas import subjects
+from fourfold_schemas.documents import Changed, Document, Shelved, StoreDocuments
+from fourfold_schemas.subjects import Key, digest
+
+_CONTENT = "Fourfold-Content"
+"""The header with the document's digest."""
+_AT_ONCE = 4
+"""Appends in flight. They share the log with every turn."""
 
 
 def routes(runtime: Runtime) -> list[Route[Any]]:
-    return []
+    return [Route(StoreDocuments, partial(_store, runtime.log), slow=True)]
+
+
+async def _store(log: Log, task: StoreDocuments) -> Changed:
+    wanted = {digest(document.id): document for document in task.documents} | dict.fromkeys(task.delete)
+    changes = [(task.key.model_copy(update={"name": name}), document) for name, document in wanted.items()]
+    outcomes: Counter[str] = Counter()
+    for at in range(0, len(changes), _AT_ONCE):
+        outcomes.update(await asyncio.gather(*(_change(log, *one, task.basis) for one in changes[at : at + _AT_ONCE])))
+    return Changed(**outcomes)
+
+
+async def _change(log: Log, key: Key, document: Document | None, basis: int) -> str:
+    """The name of the count that this change adds to. A request that overlaps it counts as the later of the two."""
+    type, outcome = (SHELVED, "stored") if document else ("erased", "deleted")
+    content = digest(document.model_dump_json()) if document else "none"
+    last = await log.last(key)
+    seq = last.seq if last else 0
+    if seq <= basis:
+        if content == (last.headers.get(_CONTENT, "none") if last else "none"):
+            return "unchanged"
+        data = Shelved(at=datetime.now(UTC), document=document).model_dump_json().encode()
+        try:
+            seq = await log.append(key, type, data, seq, {_CONTENT: content})
+        except ConflictError:
+            return outcome
+    if last:
+        await _drop_before(log, key, seq)
+    return outcome
+
+
+async def _drop_before(log: Log, key: Key, seq: int) -> None:
+    while (entry := await log.next(key.path, 0)) and entry.seq < seq:
+        if blob := entry.headers.get(_BLOB):
+            await log.store.purge(BLOBS, subjects.blobs(key.path, blob.partition("/")[0]) + ".*")
+        await log.store.delete(LOG, entry.seq)
