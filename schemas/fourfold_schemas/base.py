@@ -17,7 +17,7 @@ Time = Annotated[datetime, AfterValidator(lambda at: at if at.tzinfo else at.rep
 class Frozen(BaseModel):
     """A value that Fourfold made. Unknown fields are ignored, so that replicas of two releases can share a queue."""
 
-    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
 
 
 class Strict(Frozen):

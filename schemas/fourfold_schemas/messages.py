@@ -111,6 +111,7 @@ class MessageShape(Shape):
     content: Content = None
     tool_calls: list[ToolCallShape] | None = None
     tool_call_id: str | None = None
+    refusal: str | None = None
     at: Time | None = None
     """When it was written. By default, when it arrived."""
     name: Id | None = None

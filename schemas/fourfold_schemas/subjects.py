@@ -74,6 +74,11 @@ class Key(Frozen):
         return cls.model_validate(dict(zip(("tenant", "owner", "kind", "name"), subject.split(".")[-4:], strict=True)))
 
     @property
+    def parcels(self) -> str:
+        """The name that large bodies about this log travel under."""
+        return self.name if self.kind == "session" else f"__{self.owner}"
+
+    @property
     def path(self) -> str:
         return f"{self.tenant}.{self.owner}.{self.kind}.{self.name}"
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from fourfold_schemas.base import Frozen, Json, Role
+from fourfold_schemas.base import Format, Frozen, Json, Role
 from fourfold_schemas.handover import Carry
 from fourfold_schemas.isolation import Read
 from fourfold_schemas.receipt import Edit, Passage
@@ -44,12 +44,15 @@ class Part(Frozen):
     """A tool call's id as it was published, which may not be a valid or unique one."""
     native: Json | None = None
     """The Chat Completions tool call behind `block`, while that is unchanged."""
-    extra: Json | None = None
-    """Its message's other fields."""
+    extra: dict[Format, Json] | None = None
+    """Its message's other fields, which only the format that they came in can send."""
 
     @property
     def type(self) -> str | None:
         return self.block.get("type")
+
+    def fields(self, format: Format) -> Json:
+        return self.extra.get(format, {}) if self.extra else {}
 
 
 class Answer(Frozen):

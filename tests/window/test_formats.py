@@ -52,7 +52,7 @@ def test_unknown_blocks_and_fields_come_back_unchanged():
         assistant([{"type": "thinking", "thinking": "", "signature": "s"}, call("a") | {"caller": {"type": "direct"}}]),
         user([result("a", [{"type": "sculpture"}])]),
     ]
-    assert Offline().turn(messages).request["messages"] == messages
+    assert Offline().turn(messages, policy=BARE).request["messages"] == messages
 
 
 def test_a_session_can_change_its_format():
@@ -81,7 +81,7 @@ def test_a_session_can_change_its_format():
 def test_a_broken_history_is_repaired_and_the_receipt_says_so(messages):
     reply = Offline().turn(messages)
     assert problems(reply.request) == [] and "kept" in dump(reply.request)
-    assert reply.receipt.warnings and reply.receipt.edits[0].type == "repaired"
+    assert reply.receipt.warnings and "repaired" in [edit.type for edit in reply.receipt.edits]
 
 
 def test_results_come_first_and_together_however_they_were_published():

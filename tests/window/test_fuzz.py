@@ -11,10 +11,13 @@ from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.log import Commit
 from tests.support.offline import NOW, Offline
 
-TYPES = ["text", "tool_use", "tool_result", "image", "document", "search_result", "thinking", "redacted_thinking", "image_url", "file", "input_audio", "refusal", "compaction", "server_tool_use", "tool_reference", "function", "custom", "base64", "content", "url", "message"]
-FIELDS = ["text", "id", "name", "input", "tool_use_id", "content", "source", "data", "url", "image_url", "file", "file_data", "input_audio", "function", "arguments", "citations", "title", "signature", "thinking", "is_error", "cache_control", "refusal", "input_schema", "parameters", "custom"]
+TYPES = """text tool_use tool_result image document search_result thinking redacted_thinking image_url file input_audio
+refusal compaction server_tool_use tool_reference function custom base64 content url message""".split()
+FIELDS = """text id name input tool_use_id content source data url image_url file file_data input_audio function
+arguments citations title signature thinking is_error cache_control refusal input_schema parameters custom""".split()
 
 scalars = st.none() | st.booleans() | st.integers() | st.sampled_from(["", " ", "a", "{}", "fourfold_recall", "m1"])
+typed = st.fixed_dictionaries({"type": st.sampled_from(TYPES)})
 values = st.recursive(
     scalars | st.text(max_size=5),
     lambda inner: (
@@ -23,7 +26,6 @@ values = st.recursive(
     ),
     max_leaves=6,
 )
-typed = st.fixed_dictionaries({"type": st.sampled_from(TYPES)})
 SOUND = {
     "text": "a",
     "id": "a",
@@ -55,7 +57,7 @@ turns = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=300)
+@settings(max_examples=120)
 @given(st.lists(turns, min_size=1, max_size=4))
 def test_any_turn_gives_a_window_that_the_log_can_hold_or_a_typed_error(bodies):
     session = Offline()

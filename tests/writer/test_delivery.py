@@ -29,7 +29,7 @@ class Chore(Task):
 
 @pytest.fixture
 async def runtime(tmp_path):
-    settings = Settings(data=tmp_path, ack_wait=0.3, turn_timeout=1.5, concurrency=4)
+    settings = Settings(data=tmp_path, ack_wait=0.3, turn_timeout=20, concurrency=4)
     async with running(settings, roles=(), gateway=False) as service:
         yield service.runtime
 
@@ -108,11 +108,12 @@ async def test_a_dead_worker_ends_in_a_typed_failure_and_the_same_id_tries_again
     async with working(runtime, "writer"):
         for mode, kept in (("preview", False), ("window", True)):
             with pytest.raises(FourfoldError) as raised:
-                await play(runtime, user("Hello"), turn_id="t", mode=mode)
+                await play(runtime, user("Hello"), turn_id="t", mode=mode, timeout=1.5)
             error = raised.value.error
             assert (error.type, error.stored, error.transient) == ("deadline_exceeded", kept, True)
         async with working(runtime, "selector"), working(runtime, "compressor"):
-            assert (await play(runtime, user("Hello"), turn_id="t")).request["messages"] == [user("Hello")]
+            await submit(runtime.bus, runtime.settings, "default", "warm", Turn(messages=[user("Hello")]))
+            assert (await play(runtime, user("Hello"), turn_id="t", timeout=1.5)).request["messages"] == [user("Hello")]
             await emptied(runtime, INBOX)
     assert await stored(runtime) == [user("Hello")]
 

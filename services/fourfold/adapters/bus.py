@@ -72,7 +72,7 @@ class Bus:
         subject = subjects.work(task.worker, task.topic, task.key.path)
         headers = {"Nats-Msg-Id": f"{task.worker}.{task.topic}.{id}"} if id else {}
         headers |= {REPLY_TO: reply_to} if reply_to else {}
-        await self.post(subject, task.key.tenant, task.key.name, task.model_dump_json().encode(), headers)
+        await self.post(subject, task.key.tenant, task.key.parcels, task.model_dump_json().encode(), headers)
 
     async def call(self, task: Task, kind: type[R], timeout: float = 60) -> R:
         """Queue a task, and wait for what its handler returns or raises."""

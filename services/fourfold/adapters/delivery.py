@@ -15,10 +15,10 @@ from nats.aio.msg import Msg
 from pydantic import BaseModel
 
 from fourfold import telemetry
-from fourfold.adapters.bus import REPLY_TO, Bus, Parcel, Response
+from fourfold.adapters.bus import PARCEL, REPLY_TO, Bus, Parcel, Response
 from fourfold.adapters.offload import offload
 from fourfold.adapters.store import GoneError, Store
-from fourfold.adapters.streams import CONSUMERS
+from fourfold.adapters.streams import CONSUMERS, WORK
 from fourfold.settings import Settings
 from fourfold_schemas import subjects
 from fourfold_schemas.errors import ErrorReply, FourfoldError
@@ -55,11 +55,13 @@ def backoff(deliveries: int) -> float:
     return min(0.05 * 2.0 ** min(deliveries, 10), 5)
 
 
-async def bury(store: Store, role: str, subject: str, data: bytes, headers: Any, cause: str) -> None:
-    """Keep a message that cannot be handled. `cause` is an exception's type, never its text."""
-    kept = {name: value for name, value in (headers or {}).items() if name.startswith("Fourfold-")}
-    await store.append(subjects.dead(subject), data, kept | {CAUSE: cause})
-    telemetry.record_dead_letter(role)
+async def bury(store: Store, role: str, stream: str, seq: int, cause: str, subject: str | None = None) -> None:
+    """Keep a message that cannot be handled, unless it was erased meanwhile. `cause` is an exception's type."""
+    if entry := await store.get(stream, seq):
+        kept = {name: entry.headers[name][:200] for name in (PARCEL, REPLY_TO) if name in entry.headers}
+        fits = len(entry.data) < store.connection.max_payload - 1024  # An excess would close the connection.
+        await store.append(subjects.dead(subject or entry.subject), entry.data * fits, kept | {CAUSE: cause})
+        telemetry.record_dead_letter(role)
 
 
 class Consumer:
@@ -159,7 +161,7 @@ class Dispatcher:
 
     async def _deliver(self, route: Route[Any] | None, message: Msg) -> None:
         key, deliveries = Key.parse(message.subject), message.metadata.num_delivered
-        parcel = Parcel.named(key.tenant, key.name, message.headers)
+        parcel = Parcel.named(key.tenant, key.parcels, message.headers)
         task = None
         try:
             if route is None:
@@ -182,7 +184,7 @@ class Dispatcher:
             else:
                 logger.error("A task is now a dead letter.", exc_info=error, extra={"subject": message.subject})
                 cause = type(error).__name__
-                await bury(self._bus.store, self._role, message.subject, message.data, message.headers, cause)
+                await bury(self._bus.store, self._role, WORK, message.metadata.sequence.stream, cause)
                 await self._fail(message, task, FourfoldError.of("internal", f"The {self._role} failed with {cause}."))
                 parcel = None  # The dead letter needs it.
         await message.ack()

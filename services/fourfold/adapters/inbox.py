@@ -128,6 +128,9 @@ class Inbox:
             raise FourfoldError.of("invalid_request", "A turn published over NATS needs one.", "turn_id")
         return turn
 
+    def keep_parcel(self, seq: int) -> None:
+        self._parcels.pop(seq, None)
+
     async def done(self, seq: int, ack: str | None = None) -> None:
         """Remove an answered message, whichever replica it was delivered to."""
         if ack := self._acks.pop(seq, ack):

@@ -1,17 +1,17 @@
 """The log stream: the only source of truth. It holds sessions, memories and documents, one subject for each."""
 
-import hashlib
+import secrets
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import replace
 
-from fourfold.adapters.store import INLINE_BYTES, Entry, Store
+from fourfold.adapters.store import INLINE_BYTES, ConflictError, Entry, Store
 from fourfold.adapters.streams import BLOBS, LOG
 from fourfold_schemas import subjects
 from fourfold_schemas.subjects import Key
 
 TYPE = "Fourfold-Type"
 """The header that names an entry's event, so that a reader can skip it unparsed."""
-_BLOB = "Fourfold-Blob"
+BLOB = "Fourfold-Blob"
 
 
 class Log:
@@ -23,11 +23,16 @@ class Log:
     ) -> int:
         """Raises `ConflictError` unless `expect` is the log's last sequence, or None. A large body goes to a blob."""
         headers = {**(headers or {}), TYPE: type}
-        if len(data) > INLINE_BYTES:
-            name = hashlib.sha256(data).hexdigest()[:32]
-            count = await self.store.put_pieces(subjects.blobs(key.path, name), data)
-            data, headers[_BLOB] = b"", f"{name}/{count}"
-        return await self.store.append(subjects.log(key.path), data, headers, expect)
+        if len(data) <= INLINE_BYTES:
+            return await self.store.append(subjects.log(key.path), data, headers, expect)
+        name = f"{expect or 0}-{secrets.token_hex(8)}"  # Erasure tells by the number which side of a tombstone it is.
+        prefix = subjects.blobs(key.path, name)
+        headers[BLOB] = f"{name}/{await self.store.put_pieces(prefix, data)}"
+        try:
+            return await self.store.append(subjects.log(key.path), b"", headers, expect)
+        except ConflictError:
+            await self.store.purge(BLOBS, f"{prefix}.*")
+            raise
 
     async def last(self, key: Key) -> Entry | None:
         return await self.store.last(LOG, subjects.log(key.path))
@@ -48,7 +53,7 @@ class Log:
 
     async def whole(self, entry: Entry) -> Entry:
         """The entry with its blob, if it has one, in place. Raises `GoneError` if that was erased."""
-        if not (blob := entry.headers.get(_BLOB)):
+        if not (blob := entry.headers.get(BLOB)):
             return entry
         name, _, count = blob.partition("/")
         prefix = subjects.blobs(Key.parse(entry.subject).path, name)

@@ -47,7 +47,7 @@ def turn_view(reply: Reply) -> RenderableType:
     for move in _MOVES:
         for place, edit in enumerate(edit for edit in receipt.edits if edit.move == move):
             refs = ", ".join(edit.refs[:6]) + (f" and {len(edit.refs) - 6} more" if len(edit.refs) > 6 else "")
-            words = [edit.type, refs, f"({edit.tokens:,} tokens)" if edit.tokens else "", edit.detail]
+            words = [edit.type, refs, edit.detail, f"({edit.tokens:,} tokens)" if edit.tokens else ""]
             moves.add_row("" if place else move, safe(" ".join(filter(None, words))))
     cache = f"{receipt.cached_tokens:,} tokens unchanged"
     moves.add_row("cache", safe(f"rewritten, as {receipt.reason}; {cache}" if receipt.rewritten else cache))

@@ -66,11 +66,10 @@ def provision(nats: Nats = None) -> None:
 @commands.command()
 def fetch() -> None:
     """Download the models now, so that no later start needs the network."""
-    from fourfold.adapters.embedder import shared_embedder
+    from fourfold.selector.engine import load_models
     from fourfold.settings import load_settings
 
-    settings = load_settings()
-    shared_embedder(settings.embedding_model)
+    load_models(load_settings())
     typer.echo("The models are in the cache.")
 
 

@@ -1,6 +1,5 @@
 """How the clients reach the gateway. Each endpoint is described once, and serves the sync and the async client."""
 
-import asyncio
 import os
 import time
 from collections.abc import Callable, Coroutine
@@ -127,6 +126,8 @@ class AsyncTransport(_Transport):
         self.http = httpx2.AsyncClient(**options)
 
     async def call(self, call: Call[T]) -> T:
+        import asyncio
+
         arguments, attempt = call.arguments(), 0
         while True:
             try:

@@ -14,7 +14,7 @@ _STOP_WORDS = frozenset(
     most my myself no nor not of off on once only or other our ours ourselves out over own re s same she should
     shouldn so some such t than that the their theirs them themselves then there these they this those through to too
     under until up ve very was wasn we were weren what when where which while who whom whose why will with would
-    wouldn you your yours yourself yourselves""".split()  # noqa: SIM905
+    wouldn you your yours yourself yourselves""".split()
 )
 
 _HAN = "\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f"

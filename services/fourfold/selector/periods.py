@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from fourfold.search.terms import terms
 
-_MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
-_COUNTS = "a one two three four five six seven eight nine ten".split()  # noqa: SIM905
+_MONTHS = "January February March April May June July August September October November December".split()
+_COUNTS = "a one two three four five six seven eight nine ten".split()
 _DAYS_IN = {"day": 1, "week": 7, "month": 30}
 _ISO = re.compile(r"\b(\d{4})-(\d\d)-(\d\d)\b")
 _NAMED = re.compile(

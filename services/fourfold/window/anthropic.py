@@ -41,13 +41,13 @@ def write_messages(groups: Sequence[Sequence[Part]]) -> list[Json]:
     messages: list[Json] = []
     for place, parts in enumerate(groups):
         first = parts[0]
-        role, extra = first.role, first.extra
+        role, extra = first.role, first.fields("anthropic")
         blocks = [_write_block(part.block) for part in parts if part.block]
         if role == "system" and blocks:
             # It is only legal after the user and before the assistant. Anywhere else the user says it.
             following = groups[place + 1][0].role if place + 1 < len(groups) else "assistant"
             if not (messages and messages[-1]["role"] == "user" and following == "assistant"):
-                role, extra = "user", None
+                role, extra = "user", {}
         plain = first.plain and len(blocks) == 1 and first.type == "text"
         message = {"role": role, "content": blocks[0]["text"] if plain else blocks}
         messages.append(extra | message if extra else message)

@@ -10,7 +10,7 @@ from fourfold_schemas.window import Part
 
 def assemble(state: State) -> Json:
     prompt, frame, setup = state.prompt, state.window.frame, state.setup
-    groups = _messages(state.window.parts)
+    groups = _messages([_declared(part, state) if part.kind == "answer" else part for part in state.window.parts])
     if setup.format == "openai":
         messages = openai.write_system(prompt.system, prompt.preamble)
         messages += [message for parts in groups for message in openai.write_messages(parts)]
@@ -24,6 +24,17 @@ def assemble(state: State) -> Json:
         if setup.policy.cache != "off":
             request = anthropic.with_breakpoints(request, setup.policy.cache)
     return request | (frame.fields or {})
+
+
+def _declared(part: Part, state: State) -> Part:
+    """A reference to a tool that is no longer deferred would be refused, so it becomes the tool's name."""
+    content = part.block.get("content")
+    if not isinstance(content, list) or all(item["type"] != "tool_reference" for item in content):
+        return part
+    names = [item.get("tool_name") for item in content if item["type"] == "tool_reference"]
+    if state.window.frame.deferred and all(name in state.prompt.tool_tokens for name in names):
+        return part
+    return part.model_copy(update={"block": part.block | {"content": ", ".join(map(str, names))}})
 
 
 def _present(**fields: list[Json]) -> Json:

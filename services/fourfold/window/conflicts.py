@@ -9,7 +9,7 @@ from pydantic import JsonValue
 from fourfold.search.terms import terms
 
 _NUMBER_WORDS = {
-    **{word: n for n, word in enumerate("zero one two three four five six seven eight nine ten eleven twelve".split())},  # noqa: SIM905
+    **{word: n for n, word in enumerate("zero one two three four five six seven eight nine ten eleven twelve".split())},
     "fourteen": 14,
     "fifteen": 15,
     "twenty": 20,

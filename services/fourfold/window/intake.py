@@ -46,7 +46,7 @@ def intake(state: State, answers: Mapping[str, Answer] | None = None, *, final: 
     builder = _Builder(state.window.parts, answers or {})
     for message in state.pending:
         if not message.preamble:
-            builder.take(list(_parts(message, state.setup.format)))
+            builder.take(list(_parts(message)))
     if final:
         builder.finish(state.messages)
     else:
@@ -54,9 +54,10 @@ def intake(state: State, answers: Mapping[str, Answer] | None = None, *, final: 
     return builder.result
 
 
-def _parts(message: Message, format: Format) -> Iterator[Part]:
+def _parts(message: Message) -> Iterator[Part]:
     published, blocks = message.published, blocks_of(message)
-    extra = (openai if format == "openai" else anthropic).read_extra(published) if message.format == format else {}
+    fields = (openai if message.format == "openai" else anthropic).read_extra(published)
+    extra = {message.format: fields} if fields else None
     natives = list(published.get("tool_calls") or ()) if message.format == "openai" else []
     natives = [None] * (len(blocks) - len(natives)) + natives
     kept = False
@@ -72,10 +73,10 @@ def _parts(message: Message, format: Format) -> Iterator[Part]:
             pin=bool(published.get("pin")),
             plain=isinstance(published.get("content"), str),
             native=native,
-            extra=None if kept else extra or None,
+            extra=None if kept else extra,
         )
         kept = True
-    if not kept and extra and (message.role, format) == ("system", "anthropic"):
+    if not kept and extra and (message.role, message.format) == ("system", "anthropic"):
         yield Part(role="system", n=message.n, block={}, tokens=block_tokens({}), extra=extra)
 
 

@@ -63,6 +63,7 @@ def write_messages(parts: Sequence[Part]) -> Iterator[Json]:
     calls: list[Json] = []
     extra: Json = {}
     for part in parts:
+        fields = part.fields("openai")
         if part.type == "tool_result":
             # A tool message holds text only, so media follow in a user message.
             content = part.block.get("content") or ""
@@ -70,9 +71,9 @@ def write_messages(parts: Sequence[Part]) -> Iterator[Json]:
                 items = _write_content(content)
                 content = [item for item in items if item["type"] == "text"] or ""
                 blocks += [item for item in items if item["type"] != "text"]
-            yield {"role": "tool", "tool_call_id": part.block["tool_use_id"], "content": content} | (part.extra or {})
+            yield {"role": "tool", "tool_call_id": part.block["tool_use_id"], "content": content} | fields
             continue
-        extra |= part.extra or {}
+        extra |= fields
         if part.type == "tool_use":
             calls.append(part.native or _write_call(part.block))
         else:

@@ -7,7 +7,7 @@ from fourfold.window.models import budget_of, scale_of, scaled
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.isolation import Finding
 from fourfold_schemas.log import State, Windowed
-from fourfold_schemas.receipt import Claim, Receipt
+from fourfold_schemas.receipt import Claim, Edit, Receipt
 from fourfold_schemas.selection import Selection
 from fourfold_schemas.window import Answer, Draft
 
@@ -52,7 +52,7 @@ def seal(
         token_scale=scale_of(setup),
         cached_tokens=scaled(setup, cached),
         passages=draft.passages,
-        edits=draft.edits,
+        edits=(*_stored(state), *draft.edits),
         cleared_tool_uses=sum(len(edit.refs) for edit in cleared),
         cleared_tokens=scaled(setup, sum(edit.tokens for edit in cleared)),
         rewritten=reason is not None,
@@ -68,6 +68,13 @@ def seal(
         receipt=receipt,
         sent=sent,
     )
+
+
+def _stored(state: State) -> list[Edit]:
+    if not (new := state.pending):
+        return []
+    span = f"m{new[0].n}" if len(new) == 1 else f"m{new[0].n} to m{new[-1].n}"
+    return [Edit(move="write", type="stored", detail=span, tokens=sum(sum(message.tokens) for message in new))]
 
 
 def _sizes(state: State, draft: Draft) -> dict[Claim, int]:

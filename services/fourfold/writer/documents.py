@@ -8,7 +8,7 @@ from typing import Any
 
 from fourfold.adapters.collections import SHELVED
 from fourfold.adapters.delivery import Route
-from fourfold.adapters.log import _BLOB, Log
+from fourfold.adapters.log import BLOB, Log
 from fourfold.adapters.store import ConflictError
 from fourfold.adapters.streams import BLOBS, LOG
 from fourfold.runtime import Runtime
@@ -56,6 +56,6 @@ async def _change(log: Log, key: Key, document: Document | None, basis: int) -> 
 
 async def _drop_before(log: Log, key: Key, seq: int) -> None:
     while (entry := await log.next(key.path, 0)) and entry.seq < seq:
-        if blob := entry.headers.get(_BLOB):
+        if blob := entry.headers.get(BLOB):
             await log.store.purge(BLOBS, subjects.blobs(key.path, blob.partition("/")[0]) + ".*")
         await log.store.delete(LOG, entry.seq)

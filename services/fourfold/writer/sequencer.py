@@ -19,11 +19,13 @@ from fourfold.adapters.inbox import Address, Inbox, turn_id_of
 from fourfold.adapters.offload import offload
 from fourfold.adapters.sessions import Head
 from fourfold.adapters.store import ConflictError, Entry, GoneError
+from fourfold.adapters.streams import INBOX
 from fourfold.runtime import Runtime
 from fourfold.window.replies import reply_for
 from fourfold.window.state import evolve
 from fourfold.writer.admission import admit, readmit, ticket_for
 from fourfold.writer.progress import Progress, overdue, too_late
+from fourfold_schemas import subjects
 from fourfold_schemas.errors import ErrorReply, FourfoldError
 from fourfold_schemas.log import Accepted, Outcome, Ticket
 from fourfold_schemas.subjects import TOKEN, Key
@@ -57,7 +59,7 @@ class Sequencer:
         address, own = Address(*message.subject.split(".")[2:]), self._inbox.received(message)
         if not (TOKEN.fullmatch(address.session) and TOKEN.fullmatch(address.tenant) and len(address.tenant) <= 64):
             logger.warning("A turn's subject has a token that is not allowed.", extra={"sequence": own.seq})
-            await bury(self._runtime.store, "writer", "fourfold.turns.__.__", own.data, own.headers, "InvalidSubject")
+            await bury(self._runtime.store, "writer", INBOX, own.seq, "InvalidSubject", subjects.turns("__", "__"))
             await self._inbox.done(own.seq)
             return
         await self.exclusively(address, lambda: self._woken(address, own, message))
@@ -112,7 +114,7 @@ class Sequencer:
             await self._inbox.done(own.seq)
             return head
         if turn.mode == "preview":
-            if own.time + timedelta(seconds=self._runtime.settings.turn_timeout) <= datetime.now(UTC):
+            if own.time + timedelta(seconds=turn.timeout or self._runtime.settings.turn_timeout) <= datetime.now(UTC):
                 await self._refuse(address, own, too_late(stored=False), turn.digest())
         elif head and (outcome := await self._sessions.outcome(head, turn.turn_id or "")):
             await self._progress.notice(head)
@@ -134,6 +136,8 @@ class Sequencer:
                 if head.state.turns:
                     await self._sessions.bind(head.key)
                     raise ConflictError
+                if entry.seq <= head.state.cursor:
+                    raise FourfoldError.of("conflict", "The session was erased while this turn was waiting.")
             event = await self._decide(address, head, entry, turn, ticket, size)
             if event is None:
                 return head
@@ -173,7 +177,8 @@ class Sequencer:
             raise
         except Exception as error:  # Admission is pure, so a retry would only hold up the session.
             logger.error("A turn is now a dead letter.", exc_info=error, extra={"sequence": entry.seq})
-            await bury(self._runtime.store, "writer", entry.subject, entry.data, entry.headers, type(error).__name__)
+            await bury(self._runtime.store, "writer", INBOX, entry.seq, type(error).__name__)
+            self._inbox.keep_parcel(entry.seq)
             raise FourfoldError.of("internal", f"The writer failed with {type(error).__name__}.") from error
 
     async def _repeat(self, address: Address, head: Head, entry: Entry, outcome: Outcome, digest: str) -> None:
