@@ -1,16 +1,65 @@
 """What the compressor carries from one rewrite to the next."""
 
+from typing import Literal
+
+from pydantic import Field
+
 from fourfold_schemas.base import Frozen
+
+NoteField = Literal["Goal", "Facts", "Commitments", "Corrections", "Open"]
+
+
+class Line(Frozen):
+    """One statement of a handover note."""
+
+    field: NoteField
+    n: int
+    """The message that it comes from."""
+    text: str
+    quoted: bool = True
+    """Whether these are the source's own words, and not a model's."""
+    weight: int = 1
+    """From 1 to 3: how much would be lost with it."""
+    earlier: "Line | None" = None
+    """What it corrects or, among the facts, what it contradicts."""
 
 
 class Note(Frozen):
     """A handover note."""
 
-    through: int
-    """The last message that it covers."""
+    lines: tuple[Line, ...] = ()
+    through: int = 0
+    """The last message that a model read for it, or 0."""
+    unread: int = 0
+    """The last message that left the window before a model had read it, or 0."""
+    none: tuple[NoteField, ...] = ()
+    """The fields for which the model found nothing."""
+
+
+class Entry(Frozen):
+    """A line or a record of the ledger."""
+
+    ref: str
+    n: int
+    place: int
+    """Its order within its source."""
+    origin: Literal["user", "assistant", "call", "result"]
+    source: str
+    """Who said it, or the call that gave it."""
+    table: str = ""
+    """The place and columns of a record that is one of several."""
+    text: str
+    values: tuple[str, ...]
+    tokens: int
 
 
 class Carry(Frozen):
     """The compressor's bounded memory of what has left the window."""
 
-    note: Note | None = None
+    note: Note = Note()
+    ledger: tuple[Entry, ...] = ()
+    """More than a window shows, so that an entry can return when its values come back into use."""
+    use: dict[str, float] = Field(default={})
+    """How much each value has been used, counting older uses for less."""
+    counted: int = 0
+    """The last message that `use` counts."""

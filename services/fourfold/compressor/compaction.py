@@ -4,7 +4,8 @@ import re
 
 from pydantic_core import from_json
 
-from fourfold.window.blocks import as_blocks, recast
+from fourfold.compressor.records import folded
+from fourfold.window.blocks import as_blocks, block_text, inner, recast, reworded
 from fourfold_schemas.window import Part
 
 _STRING_OR_SPACE = re.compile(r'("(?:[^"\\]++|\\.)*+")|[ \t]+')
@@ -33,3 +34,19 @@ def compacted(part: Part) -> Part:
         return part
     smaller = recast(part, "compact", part.block | {"content": shorter})
     return smaller if smaller.tokens < part.tokens else part
+
+
+def loads_tools(part: Part) -> bool:
+    """Whether a result holds the references that load deferred tools."""
+    return any(block["type"] == "tool_reference" for block in inner(part.block))
+
+
+def tabled(part: Part, where: str) -> Part:
+    """A text result as tables or folded log lines, if that saves a tenth or more."""
+    if any(block["type"] != "text" for block in inner(part.block)):
+        return part
+    text = block_text(part.block)
+    if (shorter := folded(text)) == text:
+        return part
+    smaller = reworded(part, "excerpt", f"[Folded; exact text: {where}]\n{shorter}")
+    return smaller if smaller.tokens < 0.9 * part.tokens else part

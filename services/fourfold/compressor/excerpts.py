@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from fourfold.compressor.compaction import loads_tools, tabled
 from fourfold.window.attachments import wrapped
 from fourfold.window.blocks import BLOCK_OVERHEAD, compact_json, inner, recast, reworded, text_block
 from fourfold.window.media import media_tokens
@@ -30,6 +31,8 @@ class Pointer:
 
 def can_cut(part: Part) -> bool:
     """Server tools' blocks and unknown ones mean something only whole. A person's can leave behind a reference."""
+    if part.kind == "answer" and loads_tools(part):
+        return False
     return part.type in _CUTTABLE or (part.role == "user" and part.ref is not None)
 
 
@@ -38,9 +41,13 @@ def excerpt(part: Part, limit: int, pointer: Pointer) -> Part:
     if part.type == "tool_use":
         return _call(part, limit, pointer)
     where = pointer(part.ref)
-    text = exact_text([part.block])
+    text = exact_text([block for block in inner(part.block) or [part.block] if block["type"] != "tool_reference"])
+    if part.type == "tool_result" and "\n" not in text.strip() and (table := tabled(part, where)) is not part:
+        if table.tokens <= limit:
+            return table
+        text = exact_text([table.block])
     if not text:
-        return reworded(part, "excerpt", f"[{_medium(part)} too large to show; {where}]")
+        return _saying(part, f"[{_medium(part)} too large to show; {where}]")
     media = any(media_tokens(block) is not None for block in inner(part.block))
     notice = f"\n[Media too large to show; {where}]" if media else ""
     quoted = part.type in ("document", "search_result")

@@ -1,34 +1,80 @@
 """Which of the selector's hits enter the window, and where."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 
+from fourfold.compressor.cuts import Cuts
+from fourfold.compressor.excerpts import excerpt
 from fourfold.compressor.steps import WHOLE
-from fourfold.window.attachments import Attachment, attach
+from fourfold.compressor.terms import Terms
+from fourfold.window.attachments import Attachment, attach, fitting
 from fourfold_schemas.receipt import Edit, Passage
 from fourfold_schemas.selection import Hit, Selection
 from fourfold_schemas.window import Part
 
-WRAPPER = 24
-"""What an attachment is expected to take beyond its hits. The real size is checked."""
-
-Candidates = dict[Attachment, list[Hit]]
-
-
-@dataclass
-class Attached:
-    parts: list[Part] = field(default_factory=list)
-    edits: list[Edit] = field(default_factory=list)
-    passages: list[Passage] = field(default_factory=list)
+_WRAPPER = 24
+_WEAK_SHARE: dict[Attachment, float] = {"memories": 0.5, "passages": 0.5, "recalled": 0.125}
+"""Of the free room. Were weak hits to fill it, the next turn would need a rewrite."""
+_LEAST_READ = 160
 
 
-def unseen(selection: Selection, parts: Iterable[Part], max_passages: int) -> Candidates:
-    """The hits that `parts` do not show, in the order of their claim on the room."""
+class Claim:
+    """The hits that `parts` do not show, and the room that they may ask for."""
+
+    def __init__(self, terms: Terms, parts: Iterable[Part]) -> None:
+        self.terms, self.hits = terms, _unseen(terms.selection, parts, terms.policy.max_passages)
+        window = terms.state.window
+        # Without tools, recall is all that old turns can offer. Once it is worth a rewrite, it takes its whole share.
+        free_rewrite = not window.sent or window.stale
+        self.eager = terms.is_chat and any(free_rewrite or hit.strong for hit in self.hits.get("recalled", ()))
+        self.wants = {kind: self._wanted(kind, hits) for kind, hits in self.hits.items()}
+
+    @property
+    def tokens(self) -> int:
+        """What the strong hits need. They outrank old turns."""
+        return sum(self.wants.values())
+
+    def _wanted(self, kind: Attachment, hits: Sequence[Hit]) -> int:
+        strong = [hit for hit in hits if hit.strong or (self.eager and kind == "recalled")]
+        share = self.terms.share(kind)
+        if kind != "passages":
+            strong = [hit for hit in strong if hit.tokens + _WRAPPER <= share]
+        return min(share, _WRAPPER + sum(hit.tokens + 12 for hit in strong)) if strong else 0
+
+    def attached(self, n: int, free: int, cuts: Cuts) -> list[Part]:
+        """The best hits as parts beside message `n`, within `free` raw tokens."""
+        parts, reserved = [], self.tokens
+        for kind, hits in self.hits.items():
+            spare, reserved = max(0, free - reserved), reserved - self.wants[kind]
+            limit = min(free, self.terms.share(kind), self.wants[kind] + int(spare * _WEAK_SHARE[kind]))
+            chosen = fitting(kind, sorted(hits, key=lambda hit: not (hit.strong or self.eager)), limit)
+            strong = [hit for hit in hits if hit.strong]
+            if kind == "passages" and limit >= _LEAST_READ and any(hit not in chosen for hit in strong):
+                part = excerpt(attach(kind, strong, n), limit, self.terms.pointer).model_copy(update={"kind": kind})
+                chosen, size = strong, limit
+                cuts.read(part, limit, text="\n\n".join(map(_titled, strong)))
+            elif chosen:
+                part = attach(kind, chosen, n)
+                size = part.tokens
+            else:
+                continue
+            free -= size
+            parts.append(part)
+            refs = tuple(dict.fromkeys(f"m{hit.n}" for hit in chosen if hit.n))
+            cuts.edits.append(Edit(move="select", type=kind, detail=f"{len(chosen)} attached", refs=refs, tokens=size))
+        return parts
+
+
+def _titled(hit: Hit) -> str:
+    """A passage under its document's id, which the isolator repeats above each quote. No line of it is a heading."""
+    return f"# {' '.join((hit.document or hit.id).split())}\n" + "\n".join(f" {line}" for line in hit.text.splitlines())
+
+
+def _unseen(selection: Selection, parts: Iterable[Part], max_passages: int) -> dict[Attachment, list[Hit]]:
     if not (selection.memories or selection.passages or selection.history):
         return {}
-    shown, whole, cut = set(selection.withdrawn), set[int](), set[int]()
+    seen, whole, cut = set(selection.withdrawn), set[int](), set[int]()
     for part in parts:
-        shown.update(part.sources)
+        seen.update(part.sources)
         if part.ref is not None:
             (whole if part.kind in WHOLE else cut).add(part.n)
     whole -= cut
@@ -37,45 +83,15 @@ def unseen(selection: Selection, parts: Iterable[Part], max_passages: int) -> Ca
         "passages": selection.passages[:max_passages],
         "recalled": selection.history,
     }
-    found = {kind: [h for h in hits if h.id not in shown and h.n not in whole] for kind, hits in ranked.items()}
+    found = {kind: [h for h in hits if h.id not in seen and h.n not in whole] for kind, hits in ranked.items()}
     return {kind: hits for kind, hits in found.items() if hits}
 
 
-def choose(candidates: Candidates, room: int, history: int, *, strong: bool = False) -> Candidates:
-    """The best hits that fit in `room`, of which recalled turns may take `history`. Strong ones choose first."""
-    chosen: Candidates = {kind: [] for kind in candidates}
-    for wanted in (True,) if strong else (True, False):
-        for kind, hits in candidates.items():
-            for hit in hits:
-                price = hit.tokens + (0 if chosen[kind] else WRAPPER)
-                if hit.strong == wanted and price <= (min(room, history) if kind == "recalled" else room):
-                    chosen[kind].append(hit)
-                    room -= price
-                    history -= price if kind == "recalled" else 0
-    return {kind: hits for kind, hits in chosen.items() if hits}
-
-
-def price_of(chosen: Candidates) -> int:
-    return sum(WRAPPER + sum(hit.tokens for hit in hits) for hits in chosen.values())
-
-
-def attached(chosen: Candidates, n: int, room: int) -> Attached:
-    """The chosen hits as parts beside message `n`. The last are dropped until the real size is within `room`."""
-    result = Attached()
-    for kind, hits in chosen.items():
-        while hits and (part := attach(kind, hits, n)).tokens > room:
-            hits = hits[:-1]
-        if not hits:
-            continue
-        room -= part.tokens
-        result.parts.append(part)
-        refs = tuple(dict.fromkeys(f"m{hit.n}" for hit in hits if hit.n))
-        result.edits.append(
-            Edit(move="select", type=kind, detail=f"{len(hits)} attached", refs=refs, tokens=part.tokens)
-        )
-        if kind == "passages":
-            result.passages = [Passage(document=hit.document or hit.id, score=hit.score) for hit in hits]
-    return result
+def passages_shown(terms: Terms, parts: Iterable[Part]) -> tuple[Passage, ...]:
+    """This turn's passages that the window holds, whether it attached them or an earlier turn did."""
+    hits = terms.selection.passages[: terms.policy.max_passages]
+    seen = {source for part in parts for source in part.sources} if hits else set()
+    return tuple(Passage(document=hit.document or hit.id, score=hit.score) for hit in hits if hit.id in seen)
 
 
 def place_for(parts: Sequence[Part], first: int) -> int | None:

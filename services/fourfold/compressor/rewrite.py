@@ -2,78 +2,196 @@
 
 from collections.abc import Sequence
 
-from fourfold.compressor import hits
-from fourfold.compressor.excerpts import LEAST
-from fourfold.compressor.sizing import Cuts, level
-from fourfold.compressor.steps import Slot, Step, opening_of, promise, size_of, slots_of, steps_of
+from fourfold.compressor.clearing import Use, clearable, cleared, mark_repeats, uses_of
+from fourfold.compressor.compaction import tabled
+from fourfold.compressor.cuts import Cuts
+from fourfold.compressor.handover import PREFACE, Handover
+from fourfold.compressor.hits import Claim
+from fourfold.compressor.occasions import Occasion
+from fourfold.compressor.quotations import is_courtesy
+from fourfold.compressor.server_side import without_summaries
+from fourfold.compressor.squeeze import squeeze
+from fourfold.compressor.steps import Slot, Step, opening_of, planned, size_of, slots_of, steps_of
 from fourfold.compressor.terms import Terms
-from fourfold.compressor.thinking import is_thinking
-from fourfold.window.attachments import wrapped
-from fourfold.window.blocks import added
-from fourfold.window.models import budget_of, scaled
-from fourfold_schemas.errors import FourfoldError
+from fourfold.compressor.thinking import is_thinking, last_reply, with_intact_thinking
+from fourfold.window.blocks import added, block_text, total
+from fourfold.window.intake import is_spoken
 from fourfold_schemas.receipt import Edit
-from fourfold_schemas.window import Draft, Part
+from fourfold_schemas.window import Part
 
-_DROPPED = ("recalled", "passages", "memories", "note", "scratchpad")
-
-
-def rewritten(terms: Terms, new: list[Slot], pad: Part | None, cuts: Cuts, reason: str) -> Draft:
-    window = terms.state.window
-    slots = [Slot(part, part.tokens) for part in window.parts] + new
-    steps = steps_of(slot for slot in slots if slot.part.kind not in _DROPPED and not is_thinking(slot.part))
-    promise(steps, terms.quarter, terms.policy.keep_turns)
-    room = terms.room - (pad.tokens if pad else 0) - LEAST
-    kept = [step for step in steps if step.promised]
-    _squeeze(terms, kept, room)
-    candidates = hits.unseen(terms.selection, (s.part for s in slots_of(kept)), terms.policy.max_passages)
-    left = room - size_of(slots_of(kept))
-    wanted = hits.price_of(hits.choose(candidates, left, terms.history, strong=True))
-    spare = min(left - wanted, room // 2 - size_of(slots_of(kept)))
-    for step in reversed(steps):
-        if not step.promised and step.is_spoken and step.size <= spare:
-            step.promised, spare = True, spare - step.size
-    gone = [slot.part for step in steps if not step.promised for slot in step.slots if slot.part.ref]
-    made = cuts.apply(slots_of(step for step in steps if step.promised))
-    parts = [slot.part for slot in made]
-    if gone:
-        freed = sum(part.tokens for part in gone)
-        cuts.outside += freed
-        cuts.edits.append(Edit(move="compress", type="evicted", refs=tuple(str(p.ref) for p in gone), tokens=freed))
-    if window.outside + cuts.outside:
-        at = next((at for at, slot in enumerate(made) if at and slot.part.role == "assistant"), None)
-        if at:
-            text = f"Some earlier messages were removed; {terms.pointer('m<number>')}"
-            parts.insert(at, added("note", 0, wrapped("note", text)))
-    found = hits.Attached()
-    if (at := hits.place_for(parts, 0)) is not None:
-        n, free = parts[min(at, len(parts) - 1)].n, room - size_of(made)
-        candidates = hits.unseen(terms.selection, parts, terms.policy.max_passages)
-        found = hits.attached(hits.choose(candidates, free, terms.history), n, free)
-        parts[at:at] = [*([pad.model_copy(update={"n": n})] if pad else []), *found.parts]
-    return Draft(
-        rewrite=reason,
-        parts=tuple(parts),
-        frame=None if terms.frame == window.frame else terms.frame,
-        outside=window.outside + cuts.outside,
-        reads=cuts.reads(parts),
-        edits=(*cuts.edits, *found.edits),
-        passages=tuple(found.passages),
-        warnings=tuple(cuts.warnings),
-    )
+FILL = 0.6
+"""Of the room that the promised steps leave, the share that older material may keep."""
+_PRESSED_NOTE = 120
 
 
-def _squeeze(terms: Terms, steps: Sequence[Step], room: int) -> None:
-    slots, opening = slots_of(steps), opening_of(steps)
-    if opening and opening is not steps[-1]:
-        level(opening.slots, int(terms.room * 0.55))
-    first = opening.slots if opening else []
-    if level(slots, room, lambda s: s.size if s.recent or s.part.pin or s in first else LEAST):
-        return
-    if not level(slots, room):
-        setup = terms.state.setup
-        message = (
-            f"The opening request, pins and newest messages take {scaled(setup, size_of(slots))} tokens even as "
-            f"excerpts, and the budget of {budget_of(setup)} leaves them {scaled(setup, room)}. Raise it."
-        )
-        raise FourfoldError.of("over_budget", message, "policy.budget", stored=True)
+class Rewrite:
+    """Levers are tried lightest first: clearing old tool results, and then the note in place of old turns."""
+
+    def __init__(self, terms: Terms, slots: Sequence[Slot], pad: Part | None, cuts: Cuts, handover: Handover) -> None:
+        self.terms, self.before, self.pad, self.cuts, self.handover = terms, slots, pad, cuts, handover
+        self.room = terms.room - (pad.tokens if pad else 0)
+        self.steps = steps_of(self._staying(without_summaries(slots)))
+        self.gone: set[Step] = set()
+        self.changed: dict[Slot, Part] = {}
+        self.written: set[Slot] = set()
+
+    def run(self, occasion: Occasion) -> list[Slot]:
+        terms, steps = self.terms, self.steps
+        oversized = any(slot.size < slot.part.tokens and slot.part.type != "tool_result" for slot in self.before)
+        squeeze(terms, steps, self.room, (PREFACE + terms.note * oversized) * (len(steps) > 1))
+        promised = slots_of(step for step in steps if step.promised)
+        self.older = [step for step in steps if not step.promised]
+        self.uses = uses_of(slots_of(steps), terms.policy.clear)
+        mark_repeats(self.uses)
+        self._write([slot for slot in promised if slot.size < slot.part.tokens])
+        left, wanted = self.room - size_of(promised), Claim(terms, planned(promised)).tokens
+        keep = terms.policy.clear.keep
+        note = self._cleared(left - wanted, keep, lightly=True) if occasion.ceiling is None else None
+        spare = int(FILL * (left - terms.room + (occasion.ceiling or terms.room))) - wanted
+        for most in () if occasion.noted else dict.fromkeys((keep, 0)):
+            note = note if note is not None else self._cleared(spare, most)
+        return self._assembled(note if note is not None else self._noted(spare, left, wanted))
+
+    def _staying(self, slots: Sequence[Slot]) -> list[Slot]:
+        """What Fourfold added is made afresh, but for the hits of a question that a tool loop is still working on."""
+        asked = max((slot.part.n for slot in slots if is_spoken(slot.part)), default=0)
+        hits = [slot for slot in slots if slot.part.sources and slot.part.n == asked]
+        thoughts = [] if self.terms.binds_thinking else [s for s in last_reply(slots) if is_thinking(s.part)]
+        stay = {slot for some in (hits, thoughts) if size_of(some) <= self.terms.quarter for slot in some}
+        return [
+            slot
+            for slot in slots
+            if slot in stay
+            or not (slot.part.sources or slot.part.kind in ("note", "scratchpad") or is_thinking(slot.part))
+        ]
+
+    def _kept(self) -> list[Slot]:
+        kept = slots_of(step for step in self.steps if step not in self.gone)
+        return [Slot(part, part.tokens) if (part := self.changed.get(slot)) else slot for slot in kept]
+
+    def _older_size(self) -> int:
+        kept = slots_of(step for step in self.older if step not in self.gone)
+        return sum(self.changed[slot].tokens if slot in self.changed else slot.size for slot in kept)
+
+    def _write(self, slots: Sequence[Slot]) -> None:
+        if fresh := [slot for slot in slots if slot not in self.written]:
+            self.handover.write([slot.part for slot in fresh])
+            self.written.update(fresh)
+
+    def _note(self, limit: int, *, pressed: bool = False) -> list[Part]:
+        """No part at all while nothing has left the window."""
+        self._write([slot for step in self.older for slot in step.slots if step in self.gone or slot in self.changed])
+        if not (self.gone or self.changed or self.terms.state.window.outside):
+            return []
+        goal = opening_of(self.steps) if self.gone else None
+        part = self.handover.part(planned(self._kept()), limit, goal.slots if goal else (), pressed=pressed)
+        return [part] if part else []
+
+    def _cleared(self, spare: int, keep: int, *, lightly: bool = False) -> list[Part] | None:
+        """The handover if clearing is enough to fit `spare`, and None if it is not. `lightly` removes no step."""
+        terms, older = self.terms, set(slots_of(self.older))
+        uses = [use for use in clearable(self.uses, keep) if use.result in older]
+        self.changed = {s: p for use in uses for s, p in cleared(use, terms.policy.clear, terms.pointer).items()}
+        self.gone = set() if lightly else self._superseded(keep)
+        if (spare := spare - self._older_size()) < 0:
+            return None
+        freed = sum(slot.size - part.tokens for slot, part in self.changed.items())
+        note = self._note(min(spare, self._shown() + freed // 3) if lightly else terms.room)
+        if (spare := spare - total(note)) < 0:
+            return None
+        for use in () if lightly else reversed(uses[-terms.policy.clear.keep :]):
+            self._fold(use, spare // len(uses[-terms.policy.clear.keep :]))
+        return note
+
+    def _shown(self) -> int:
+        return max(PREFACE, total(slot.part for slot in self.before if slot.part.kind == "note"))
+
+    def _superseded(self, keep: int) -> set[Step]:
+        uses = self.uses[: max(0, len(self.uses) - keep)]
+        stale = {use.result for use in uses if use.repeated_by and not use.excluded}
+        results = {step: {slot for slot in step.slots if slot.part.type == "tool_result"} for step in self.older}
+        return {step for step, slots in results.items() if slots and slots <= stale}
+
+    def _fold(self, use: Use, spare: int) -> None:
+        """A result that folds small enough need not be cleared."""
+        part = use.result.part
+        if use.result in self.changed and part.kind != "excerpt" and not use.repeated_by:
+            table = tabled(part, self.terms.pointer(part.ref))
+            if table is not part and table.tokens <= spare:
+                self.changed[use.result] = table
+
+    def _noted(self, spare: int, left: int, wanted: int) -> list[Part]:
+        """Old turns give way to the note. What people wrote is the last to leave."""
+        terms, self.changed, self.gone = self.terms, {}, set(self.older)
+        least = PREFACE + terms.note
+        if left - wanted < least and wanted:
+            return self._note(min(left, max(left - wanted, PREFACE + min(terms.note, _PRESSED_NOTE))), pressed=True)
+        people = self._people()
+        self._keep(people, int((spare - least) * (0.5 if self.uses else 0.8)))
+        if everyone := self.gone.isdisjoint(people):
+            excluded = {use.result for use in self.uses if use.excluded}
+            loaded = [step for step in reversed(self.older) if not excluded.isdisjoint(step.slots)]
+            self._keep(loaded, (spare - least - self._older_size()) // 2)
+        note = self._note(min(left, max(least, spare - self._older_size())))
+        if everyone and terms.policy.clear.keep:
+            newest = {use.result for use in self.uses[-terms.policy.clear.keep :]}
+            steps = [step for step in reversed(self.older) if not newest.isdisjoint(step.slots)]
+            self._keep(steps, spare - self._older_size() - total(note))
+        return note
+
+    def _people(self) -> list[Step]:
+        """Older messages of people and the system, newest first, without pleasantries and repeats."""
+        said = {_words(step) for step in self.steps if step.promised and not step.is_reply}
+        people = []
+        for step in reversed(self.older):
+            if step.is_spoken or step.slots[0].part.role == "system":
+                if not (words := _words(step)) or not (words in said or is_courtesy(words)):
+                    people.append(step)
+                said.add(words)
+        return people
+
+    def _keep(self, steps: Sequence[Step], spare: int) -> None:
+        for step in steps:
+            if step in self.gone and step.size <= spare:
+                self.gone.remove(step)
+                spare -= step.size
+
+    def _assembled(self, note: list[Part]) -> list[Slot]:
+        """The handover goes just before the newest messages, so that it reads in its place in time."""
+        self._record(note)
+        kept = [step for step in self.steps if step not in self.gone]
+        at = next((at for at, step in enumerate(kept) if any(slot.recent for slot in step.slots)), len(kept) - 1)
+        while at > 0 and kept[at - 1].slots[0].part.role == "system":
+            at -= 1
+        ours = [*note, *([self.pad] if self.pad else [])]
+        if kept and kept[0].slots[0].part.role != "user":
+            at, ours = 0, ours or [added("repair", 0, "[The conversation starts.]")]
+        slots, split = self._kept(), len(slots_of(kept[:at]))
+        made = self.cuts.apply([*slots[:split], *(Slot(part, part.tokens) for part in ours), *slots[split:]])
+        if not self.terms.binds_thinking:
+            return made
+        return with_intact_thinking(made, self.before, self.terms.room - size_of(made))
+
+    def _record(self, note: list[Part]) -> None:
+        kinds: dict[str, list[tuple[str, int]]] = {"cleared": [], "folded": [], "pruned": [], "evicted": []}
+        repeated = {use.result for use in self.uses if use.repeated_by}
+        for step in self.older:
+            for slot in step.slots:
+                part, after = slot.part, None if step in self.gone else self.changed.get(slot, slot.part)
+                if part.ref is None or after is part:
+                    continue
+                is_result = part.type == "tool_result" and part.kind != "cleared"
+                kind = "cleared" if is_result else "evicted" if repeated.isdisjoint(step.slots) else "pruned"
+                kind = "folded" if after and after.kind == "excerpt" else kind
+                kinds[kind].append((part.ref, part.tokens - (after.tokens if after else 0)))
+        for kind, items in kinds.items():
+            self.cuts.record(kind, items)
+        if note:
+            method = "model" if self.handover.carry.note.through else "extractive"
+            self.cuts.edits.append(Edit(move="compress", type="noted", detail=method, tokens=total(note)))
+
+
+def _words(step: Step) -> str:
+    """Empty for a step that holds more than text."""
+    parts = [slot.part for slot in step.slots if slot.part.ref]
+    return "\n".join(block_text(part.block) for part in parts) if all(p.type == "text" for p in parts) else ""

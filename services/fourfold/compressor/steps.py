@@ -8,7 +8,6 @@ from fourfold.window.intake import is_spoken
 from fourfold.window.tokens import count
 from fourfold_schemas.window import Part
 
-ATTACHED = ("recalled", "passages", "memories")
 WHOLE = ("message", "compact")
 
 
@@ -55,6 +54,11 @@ def size_of(slots: Iterable[Slot]) -> int:
 
 def slots_of(steps: Iterable[Step]) -> list[Slot]:
     return [slot for step in steps for slot in step.slots]
+
+
+def planned(slots: Iterable[Slot]) -> list[Part]:
+    """The parts, with those that are about to be cut marked as excerpts."""
+    return [s.part if s.size >= s.part.tokens else s.part.model_copy(update={"kind": "excerpt"}) for s in slots]
 
 
 def steps_of(slots: Iterable[Slot]) -> list[Step]:

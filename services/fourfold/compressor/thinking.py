@@ -21,13 +21,23 @@ def unvoided(slots: Sequence[Slot], edited: bool) -> list[Slot]:
     return kept
 
 
-def last_thinking(slots: Sequence[Slot]) -> list[Slot]:
-    """The thinking of the latest reply, if that reply's tool calls are still being answered."""
+def last_reply(slots: Sequence[Slot]) -> list[Slot]:
+    """The latest reply, if it called tools: the turn is then still open, and the provider wants its thinking back."""
     reply: list[Slot] = []
     for slot in reversed(slots):
         if slot.part.role == "assistant":
             reply.append(slot)
         elif reply:
             break
-    calls = any(str(slot.part.type).endswith("tool_use") for slot in reply)
-    return [slot for slot in reply[::-1] if is_thinking(slot.part)] if calls else []
+    return reply[::-1] if any(str(slot.part.type).endswith("tool_use") for slot in reply) else []
+
+
+def with_intact_thinking(made: list[Slot], before: Sequence[Slot], free: int) -> list[Slot]:
+    """`made` with an open turn's thinking back in place, if only thinking was taken from what precedes it."""
+    reply = last_reply(before)
+    thoughts = [slot for slot in reply if is_thinking(slot.part)]
+    if not thoughts or sum(slot.size for slot in thoughts) > free:
+        return made
+    head = [slot for slot in before[: before.index(thoughts[-1]) + 1] if slot in thoughts or not is_thinking(slot.part)]
+    spoken = [slot.part for slot in head if slot not in thoughts]
+    return head + made[len(spoken) :] if spoken == [slot.part for slot in made[: len(spoken)]] else made

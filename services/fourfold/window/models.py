@@ -14,12 +14,20 @@ class Model:
     window: int | None
     scale: float
     """Model tokens per o200k token."""
+    binds_thinking: bool = True
+    """Whether a thinking block is refused once anything before it has been edited."""
+    compacts: bool = True
+    """Whether the provider can summarise the conversation on its side."""
 
 
 _MODELS = [
-    (r"claude-(3|(opus|sonnet|haiku)-4($|-[0-5]\b|-\d{8}))", Model(200_000, 1.18)),
-    (r"claude-(opus|sonnet)-4-6", Model(1_000_000, 1.18)),
-    (r"claude-[a-z]+-(4-[7-9]|5)", Model(1_000_000, 1.5)),
+    (
+        r"claude-(3|(opus|sonnet|haiku)-4($|-[0-5]\b|-\d{8}))",
+        Model(200_000, 1.18, binds_thinking=False, compacts=False),
+    ),
+    (r"claude-(opus|sonnet)-4-6", Model(1_000_000, 1.18, binds_thinking=False)),
+    (r"claude-[a-z]+-4-[7-9]", Model(1_000_000, 1.5, binds_thinking=False)),
+    (r"claude-[a-z]+-5", Model(1_000_000, 1.5)),
     (r"gpt-4o", Model(128_000, 1.05)),
     (r"gpt-4\.1", Model(1_000_000, 1.05)),
     (r"gpt-5", Model(272_000, 1.05)),

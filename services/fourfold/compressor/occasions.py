@@ -1,0 +1,105 @@
+"""When a window cannot simply be extended, and how much its rewrite must free."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from fourfold.compressor.clearing import PLACEHOLDER, clearable, uses_of
+from fourfold.compressor.compaction import loads_tools
+from fourfold.compressor.server_side import is_server_side
+from fourfold.compressor.steps import Slot, promise, size_of, slots_of, steps_of
+from fourfold.compressor.terms import Terms
+from fourfold.compressor.thinking import is_thinking, last_reply
+from fourfold.window.blocks import inner, recast, text_block
+from fourfold_schemas.base import Json
+from fourfold_schemas.window import Part
+
+_NEARLY_FULL = 0.85
+_WORTH_IT = 0.2
+"""Unless the caller says otherwise, a trigger waits until it frees this share of the messages."""
+
+
+@dataclass(frozen=True)
+class Occasion:
+    reason: str
+    ceiling: int | None
+    """The raw tokens of messages to stay well under. None asks only for old tool results to be cleared."""
+    noted: bool = False
+    """Whether the note is wanted even if clearing would be enough."""
+
+
+def broken(terms: Terms) -> str | None:
+    """Why the window is out of date, however much room is left."""
+    window, withdrawn = terms.state.window, terms.selection.withdrawn
+    if window.parts and terms.reframed:
+        return "the tools on offer changed"
+    if window.stale and terms.final:
+        return window.stale
+    if withdrawn and any(source in withdrawn for part in window.parts for source in part.sources):
+        return "retrieved text in the window is no longer true"
+    return None
+
+
+def mended(terms: Terms, slots: Sequence[Slot]) -> list[Slot]:
+    """An out-of-date window with the least change: no withdrawn hit, no tool that is gone, and no voided thinking."""
+    frame, registry = terms.frame, terms.state.prompt.tool_tokens
+    declared = {*(registry if frame.tools is None or frame.deferred else frame.tools)}
+    declared.update(tool.get("name", "") for tool in frame.own_tools)
+    edited, kept = terms.reframed or bool(terms.state.window.stale), []
+    for slot in slots:
+        part = slot.part
+        if any(source in terms.selection.withdrawn for source in part.sources):
+            edited = True
+        elif loads_tools(part) and (loaded := _without_lost_tools(part, declared)) is not part:
+            kept.append(Slot(loaded, loaded.tokens, slot.new))
+            edited = True
+        elif not (edited and terms.binds_thinking and is_thinking(part)):
+            kept.append(slot)
+    return kept
+
+
+def _without_lost_tools(part: Part, declared: set[str]) -> Part:
+    def shown(block: Json) -> Json:
+        lost = block["type"] == "tool_reference" and block.get("tool_name") not in declared
+        return text_block(f"[Tool {block.get('tool_name')} is not on offer now]") if lost else block
+
+    content = [shown(block) for block in inner(part.block)]
+    return part if content == inner(part.block) else recast(part, part.kind, part.block | {"content": content})
+
+
+def occasion(terms: Terms, old: Sequence[Part], new: Sequence[Slot], free: int, wanted: int) -> Occasion | None:
+    """Why room must be freed, if it must. `wanted` is what strong hits need."""
+    if free < 0:
+        return Occasion("the window would pass the budget", terms.room)
+    used, clear, note = terms.room - free, terms.policy.clear, terms.policy.note
+    triggers = (clear.trigger or clear.trigger_tool_uses or note.trigger) and not is_server_side(terms.state.setup)
+    if not (triggers or wanted > free or used > _NEARLY_FULL * terms.room):
+        return None
+    slots = [*(Slot(part, part.tokens) for part in old), *(Slot(slot.part, slot.size, new=True) for slot in new)]
+    thinks = terms.binds_thinking and any(is_thinking(slot.part) for slot in slots)
+    if thinks and last_reply(slots):
+        return None  # A rewrite inside an open tool turn would cost the model its reasoning, and this one can wait.
+    if wanted > free and len(slots) > 1:
+        return Occasion("strong search hits needed room", terms.room)
+    if thinks and not terms.is_chat and old and used > _NEARLY_FULL * terms.room and _frees(terms, slots, used):
+        return Occasion("the window was nearly full before a tool turn", terms.room)
+    if triggers and note.trigger and used > terms.room_under(note.trigger) and _frees(terms, slots, used):
+        return Occasion("the window passed the note's trigger", min(terms.room, terms.room_under(note.trigger)), True)
+    return _clearing(terms, slots, used) if triggers else None
+
+
+def _frees(terms: Terms, slots: Sequence[Slot], used: int) -> bool:
+    steps = steps_of(slots)
+    promise(steps, terms.quarter, terms.policy.keep_turns)
+    return size_of(slots_of(step for step in steps if step.is_reply and not step.promised)) > _WORTH_IT * used
+
+
+def _clearing(terms: Terms, slots: Sequence[Slot], used: int) -> Occasion | None:
+    policy = terms.policy.clear
+    uses = uses_of(slots, policy)
+    many = sum(use.result.part.kind != "cleared" for use in uses) > (policy.trigger_tool_uses or len(uses))
+    if not many and (not policy.trigger or used <= terms.room_under(policy.trigger)):
+        return None
+    promise(steps_of(slots), terms.quarter, terms.policy.keep_turns)
+    freed = sum(use.result.size - PLACEHOLDER for use in clearable(uses, policy.keep))
+    least = terms.raw(policy.clear_at_least) if policy.clear_at_least else 0 if many else _WORTH_IT * used
+    return Occasion("the window passed the clearing trigger", None) if freed and freed >= least else None
