@@ -244,7 +244,7 @@ def files_without(files: Files, session: str) -> list[File]:
             if not text.strip() and (file.scope, file.path) not in needed:
                 continue
             authors = _runs([author for author, _ in lines] or [None])
-            file = file.model_copy(update={"text": file.text and text, "authors": authors})
+            file = file.model_copy(update={"text": file.text and text, "authors": authors, "editor": None})
         kept.append(file)
         needed.update((file.scope, parent) for parent in parents(file.path))
     return kept

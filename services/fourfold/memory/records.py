@@ -144,20 +144,19 @@ def _stated(
     values, extracted = list(record.values), source.quote is not None
     late = bool(values) and source.at < values[-1].confirmed
     for value in reversed(values if late else values[-1:]):
-        same = _gist(value.text) == _gist(text) if extracted else (value.text, value.expires_at) == (text, expires_at)
+        same = _gist(value.text) == _gist(text) if extracted else value.text == text
         if same and not (retracted_at or value.is_void(now)):
             sources = sorted((*value.sources, source), key=lambda source: source.at)
             del sources[1 : max(len(sources) - MAX_SOURCES, 0) + 1]
             values.remove(value)
-            renewed = expires_at if expires_at and value.expires_at and not late else value.expires_at
-            value = value.model_copy(update={"sources": tuple(sources), "expires_at": renewed})
+            # A caller sets the expiry outright. A model may only move one that is there.
+            moves = not late and (not extracted or (expires_at and value.expires_at))
+            changes = {"sources": tuple(sources), "expires_at": expires_at if moves else value.expires_at}
+            value = value.model_copy(update=changes)
             break
     else:
         id = digest(f"{[value.id for value in values]} {source.at} {text}")[:10]
         value = Value(id=id, text=text, sources=(source,), expires_at=expires_at, retracted_at=retracted_at)
-        if not (late or extracted) and values and values[-1].text == text and not values[-1].is_void(now):
-            # Only the expiry is new. It has a new id, since windows show it, but it replaces nothing.
-            value = value.model_copy(update={"sources": (*values.pop().sources[1 - MAX_SOURCES :], source)})
     return record.model_copy(update={"values": _ordered([*values, value])}), value
 
 

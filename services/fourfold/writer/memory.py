@@ -21,6 +21,8 @@ from fourfold.memory.state import command_id
 from fourfold.runtime import Runtime
 from fourfold_schemas import subjects
 from fourfold_schemas.base import Json
+from fourfold_schemas.care import Done, ForgetSession
+from fourfold_schemas.documents import CatchUp
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.log import State
 from fourfold_schemas.memory import (
@@ -40,6 +42,8 @@ from fourfold_schemas.subjects import Key
 from fourfold_schemas.window import Answer, Part
 
 NO_USER = "Memory is not available: this conversation has no user to keep it for. Carry on without it."
+_INDEX_EVERY = 64
+"""The next turn indexes what it finds missing. A bulk load must not leave it more than this."""
 _OVER = ToolResult(content="The turn is over, so nothing was written.", is_error=True)
 _DONE = ToolResult(content="This command has already run. View the path to see the result.")
 
@@ -55,6 +59,7 @@ class Memories:
             Route(Retract, self.retract),
             Route(RunMemoryTool, self.run_tool),
             Route(CommitFacts, self.learn),
+            Route(ForgetSession, self.forget_session),
         ]
 
     async def answer(self, key: Key, state: State, calls: Sequence[Part], preview: bool) -> dict[str, Answer]:
@@ -139,6 +144,10 @@ class Memories:
 
         return await self._log.update(memory_key(task.key), step)
 
+    async def forget_session(self, task: ForgetSession) -> Done:
+        await self._log.erase_session(task.key, subjects.untoken(task.session))
+        return Done()
+
     async def _once(
         self,
         task: Request,
@@ -155,6 +164,8 @@ class Memories:
             changed, reply = await decide(head, now)
             replies = {task.id: reply.model_dump(mode="json")}
             await self._log.commit(head, Change(records=tuple(changed), replies=replies))
+            if len(head.stored.applied) % _INDEX_EVERY == _INDEX_EVERY - 1:
+                await self._runtime.bus.send(CatchUp(key=task.key))
             return reply
 
         return await self._log.update(task.key, step)
