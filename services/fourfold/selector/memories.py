@@ -111,7 +111,10 @@ class _Step:
 
         One that has expired or was retracted must leave, which costs a rewrite.
         """
-        view, shown = self.view, [id for part in self.state.window.parts if part.kind == "memories" for id in part.sources]
+        view, shown = (
+            self.view,
+            [id for part in self.state.window.parts if part.kind == "memories" for id in part.sources],
+        )
         behind = {id: view.behind(id) for id in shown if id.startswith(RECORD)}
         current = {id: view.hit(record) for id, record in behind.items() if record}
         due = {hit.id: hit for hit in (*current.values(), *self._for_recalled()) if hit.id not in behind}
@@ -134,7 +137,9 @@ class _Step:
         payload, judged = match.payload, {"score": match.score, "strong": match.strong}
         if "key" in payload:
             record = self.view.live.get(payload["key"])
-            return self.view.hit(record).model_copy(update=judged) if record and record.scope == payload["scope"] else None
+            return (
+                self.view.hit(record).model_copy(update=judged) if record and record.scope == payload["scope"] else None
+            )
         file = self.head.stored.files.get((self.state.setup.scope, payload["path"]))
         if file is None or payload["text"] not in (file.text or ""):
             return None
