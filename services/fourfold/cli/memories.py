@@ -99,6 +99,6 @@ def _described(memory: "Memory") -> str:
 
 
 def _printable(text: str) -> str:
-    """Users and models wrote this text, so it may not steer the terminal."""
-    controls = (code for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(code) not in "\n\t")
-    return text.translate(dict.fromkeys(controls, "\ufffd"))
+    from fourfold.cli.display import safe
+
+    return safe(text).plain

@@ -112,18 +112,21 @@ class MemoryLog:
         except GoneError:
             return None
 
-    async def erase_session(self, key: Key, session: str) -> None:
+    async def erase_session(self, session: Key) -> None:
         """Remove all that only this session stated or wrote, from the memory and from its log.
 
         Call it once the session's own log is purged. A job in flight checks its session after it reads the memory, so
         it either finds the session gone or loses its race with the commit made here.
         """
-        store, blobs = self._log.store, subjects.blobs(key.path, ">")
+        if not session.owner.startswith("u"):
+            return
+        key, store = memory_key(session), self._log.store
+        blobs = subjects.blobs(key.path, ">")
 
         async def step(head: Head) -> None:
             # A commit that follows this one stores its blob later, so every blob that exists by now is dead.
             newest = await store.last(BLOBS, blobs)
-            kept = await offload(head.size, head.stored.without, session)
+            kept = await offload(head.size, head.stored.without, subjects.untoken(session.name))
             seq = await self._append(head, REBUILT, MemoryCommit(checkpoint=kept))
             await store.purge(LOG, subjects.log(key.path), seq=seq)
             if newest:

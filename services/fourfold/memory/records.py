@@ -1,7 +1,8 @@
 """Records, and how a statement changes them. Values are ordered by when they were stated, not by when they arrived."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
+from itertools import filterfalse
 
 from fourfold.search.terms import plain
 from fourfold_schemas.errors import FourfoldError
@@ -99,16 +100,16 @@ def learn(records: Records, facts: Iterable[Fact], now: datetime) -> list[Record
     return list(changed.values())
 
 
-def records_without(records: Records, session: str) -> list[Record]:
-    """The records as if `session` had stated nothing."""
-    kept = []
-    for record in records.values():
-        if any(source.session == session for value in record.values for source in value.sources):
-            left = ((value, tuple(s for s in value.sources if s.session != session)) for value in record.values)
+def records_without(records: Records, gone: Callable[[Source], bool]) -> Records:
+    """The records as if some statements had never been made."""
+    kept = {}
+    for address, record in records.items():
+        if any(gone(source) for value in record.values for source in value.sources):
+            left = ((value, tuple(filterfalse(gone, value.sources))) for value in record.values)
             values = _ordered(value.model_copy(update={"sources": sources}) for value, sources in left if sources)
             record = record.model_copy(update={"values": values})
         if record.values:
-            kept.append(record)
+            kept[address] = record
     return kept
 
 

@@ -48,7 +48,7 @@ class Stored:
     def without(self, session: str) -> Snapshot:
         prefix = command_id(session)[:8]
         return Snapshot(
-            records=tuple(records_without(self.records, session)),
+            records=tuple(records_without(self.records, lambda source: source.session == session).values()),
             files=tuple(files_without(self.files, session)),
             applied={id: seq for id, seq in self.applied.items() if not id.startswith(prefix)},
             erased=self.erased,

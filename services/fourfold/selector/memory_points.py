@@ -62,7 +62,7 @@ def search(
     related = by_words.keys() | {point for point, cosine in cosines.items() if cosine >= UNRELATED_COSINE}
     scores = {point: round(near.get(point, 0) + worded.get(point, 0), 4) for point in related}
     payloads, asked = index.payloads(related), set(terms(query.text))
-    found = []
+    found: list[Match] = []
     for point in sorted(payloads, key=lambda point: (-scores[point], point)):
         payload, cosine = payloads[point], cosines.get(point, 0)
         if "text" in payload:

@@ -21,7 +21,6 @@ from fourfold.memory.state import command_id
 from fourfold.runtime import Runtime
 from fourfold_schemas import subjects
 from fourfold_schemas.base import Json
-from fourfold_schemas.care import Done, ForgetSession
 from fourfold_schemas.documents import CatchUp
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.log import State
@@ -59,7 +58,6 @@ class Memories:
             Route(Retract, self.retract),
             Route(RunMemoryTool, self.run_tool),
             Route(CommitFacts, self.learn),
-            Route(ForgetSession, self.forget_session),
         ]
 
     async def answer(self, key: Key, state: State, calls: Sequence[Part], preview: bool) -> dict[str, Answer]:
@@ -143,10 +141,6 @@ class Memories:
             return MemoryList(memories=tuple(records.described(record, now) for record in changed if record.values))
 
         return await self._log.update(memory_key(task.key), step)
-
-    async def forget_session(self, task: ForgetSession) -> Done:
-        await self._log.erase_session(task.key, subjects.untoken(task.session))
-        return Done()
 
     async def _once(
         self,
