@@ -18,7 +18,7 @@ from fourfold.adapters.store import Entry, GoneError
 from fourfold.adapters.streams import LOG
 from fourfold.runtime import Runtime
 from fourfold.search.index import IndexUnavailable, Payload, Point, Where
-from fourfold.selector import changes
+from fourfold.selector import changes, memory_points
 from fourfold.selector.changes import Change
 from fourfold.selector.engine import Engine
 from fourfold.selector.pieces import Piece, embedded
@@ -131,6 +131,9 @@ class Projection:
         if type == "erased":
             return [Change(changes.source_label(log), replaces=True)]
         try:
+            if log.kind == "memory":
+                data = (await self._log.whole(entry)).data
+                return await self._engine.ask(memory_points.changes_of, log, type, data, retriever.index)
             if type == "accepted" and isinstance(event := (await self._runtime.sessions.parse(entry)).event, Accepted):
                 return [changes.of_messages(log, event.scope, event.messages, retriever.index)]
         except GoneError:  # Its tombstone follows.

@@ -1,7 +1,7 @@
 """The selection for one turn. Whatever fails, the turn goes on with a warning."""
 
 import asyncio
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import TypeVar
@@ -10,6 +10,7 @@ from fourfold.adapters.log import Log
 from fourfold.search.index import IndexUnavailable, Payload, Where
 from fourfold.selector import changes, hits
 from fourfold.selector.engine import Engine
+from fourfold.selector.memories import Recollection
 from fourfold.selector.pieces import embedded
 from fourfold.selector.projection import END, Projection
 from fourfold.selector.query import Query
@@ -47,6 +48,7 @@ class Services:
     engine: Engine
     projection: Projection
     registries: Registries
+    recollection: Recollection
 
 
 @dataclass
@@ -83,11 +85,15 @@ class TurnSelector:
         tools = await self._tools(intent, query, {id: text for own, id, text in asked if own == "find_tools"})
         history = await self._guarded(self._history(intent, query), [])
         passages = await self._guarded(self._passages(query), [])
+        remembered = await self.services.recollection.select(
+            self.key, state, intent, history, lambda search: self._guarded(self._on_index(search), [])
+        )
         return Selection(
-            history=tuple(history),
+            history=remembered.history,
+            memories=remembered.memories,
             passages=tuple(passages),
             tools=tools,
-            withdrawn=tuple(self._withdrawn),
+            withdrawn=(*self._withdrawn, *remembered.withdrawn),
             warnings=tuple(dict.fromkeys(self._warnings)),
         )
 
@@ -113,6 +119,10 @@ class TurnSelector:
     async def _history_indexed(self) -> None:
         await self._indexed(self.key.owner, END if self.job.preview else self.job.seq - 1)
 
+    async def _on_index(self, search: Callable[[Retriever], T]) -> T:
+        await self._history_indexed()
+        return await self.services.engine.ask(search, await self._retriever())
+
     async def _withdraw(self, kind: str) -> None:
         if shown := hits.points_shown(self.state.window.parts, kind):
             payloads = await self.services.engine.ask((await self._retriever()).index.payloads, set(shown.values()))
@@ -131,6 +141,7 @@ class TurnSelector:
     async def _recall(self, text: str, calls: int) -> Answer:
         shown = messages_shown(self.state)
         found = hits.recalled(await self._search(Query(text[:2000])), self._source)
+        found = await self.services.recollection.marked(self.key, self.state, found)
         limit = min(ANSWER_TOKENS, room(self.state, self.state.window.frame) // 4 // calls)
         chosen = fitting("recalled", (hit for hit in found if hit.n not in shown), limit)
         return Answer(content=quoted("recalled", chosen) if chosen else "Nothing outside this window matches.")

@@ -10,6 +10,7 @@ from fourfold.runtime import Runtime
 from fourfold.search.index import IndexUnavailable
 from fourfold.search.terms import forget_words
 from fourfold.selector.engine import Engine
+from fourfold.selector.memories import Recollection
 from fourfold.selector.projection import Projection
 from fourfold.selector.registries import Registries
 from fourfold.selector.turn import Services, TurnSelector
@@ -24,7 +25,7 @@ from fourfold_schemas.work import CompressTurn, SelectTurn
 async def worker(runtime: Runtime) -> AsyncIterator[list[Route[Any]]]:
     engine = Engine(runtime.settings)
     projection, registries = Projection(runtime, engine), Registries(engine, runtime.settings.embedding_model)
-    services = Services(runtime.log, engine, projection, registries)
+    services = Services(runtime.log, engine, projection, registries, Recollection(runtime))
 
     async def select(task: SelectTurn) -> None:
         key, job = task.key, task.job
