@@ -1,9 +1,11 @@
 """Prometheus metrics. Labels are words from our own code, and each metric admits only a few."""
 
-from collections.abc import Mapping
-from typing import Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from prometheus_client import CONTENT_TYPE_LATEST, Counter, Gauge, Histogram, generate_latest
+
+if TYPE_CHECKING:
+    from fourfold_schemas.receipt import Receipt
 
 CONTENT_TYPE = CONTENT_TYPE_LATEST
 MAX_SERIES = 40
@@ -24,15 +26,6 @@ class _Series(Generic[_Metric]):
                 return self._metric.labels(*["other"] * len(labels))
             self._known[labels] = self._metric.labels(*labels)
         return self._known[labels]
-
-
-class Receipt(Protocol):
-    @property
-    def claims(self) -> Mapping[str, int]: ...
-    @property
-    def rewritten(self) -> bool: ...
-    @property
-    def cached_tokens(self) -> int: ...
 
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
@@ -73,7 +66,7 @@ def record_dead_letter(role: str) -> None:
     _dead_letters(role).inc()
 
 
-def record_receipt(receipt: Receipt) -> None:
+def record_receipt(receipt: "Receipt") -> None:
     _windows.inc()
     _cached_tokens.inc(receipt.cached_tokens)
     _rewrites.inc(receipt.rewritten)
