@@ -4,6 +4,7 @@ import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx2
 import pytest
 
 from fourfold.window.blocks import block_text
@@ -71,6 +72,16 @@ def test_a_fan_out_keeps_order_marks_disagreement_and_names_what_failed(client, 
     assert [finding.status for finding in findings] == ["answered", "answered", "not_found", "failed", "failed"]
     assert [finding.conflicts_with for finding in findings] == [(1,), (0,), (), (), ()]
     assert findings[0].answer == REFUNDS
+
+
+def test_a_subtask_reads_a_document_of_a_collection(client, service, session):
+    documents = [{"id": "terms", "title": "Terms", "text": handbook(5)}]
+    httpx2.put(f"{service.url}/v1/collections/{session}/documents", json={"documents": documents}, timeout=60)
+    task = {"question": QUESTION, "document": "terms"}
+    named, unnamed = client.delegate(session, [task | {"collection": session}, task]).findings
+    assert (named.answer, named.source, unnamed.status) == (REFUNDS, "Terms", "failed")
+    client.turn(session, mode="append", policy={"collections": ["empty", session]})
+    assert client.delegate(session, [task]).findings == (named,)
 
 
 def test_the_model_can_delegate_and_gets_findings_as_the_tools_result(client, session):

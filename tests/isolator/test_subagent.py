@@ -113,6 +113,12 @@ async def test_the_answer_must_fit_the_callers_schema(model, claude):
     assert model.requests[0]["tools"][-1]["input_schema"]["$defs"] == schema["$defs"]
 
 
+def test_a_careless_pattern_is_matched_without_backtracking():
+    schema = {"type": "string", "pattern": r"^(\w+\s?)*$"}
+    assert "does not match" in answer_fault(REFUNDS * 3, schema)
+    assert answer_fault("45 days", schema) is None
+
+
 def test_a_schema_reference_is_never_fetched(model, monkeypatch):
     fetched = []
     monkeypatch.setattr("urllib.request.urlopen", fetched.append)

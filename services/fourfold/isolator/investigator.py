@@ -90,7 +90,7 @@ class Investigator:
             return nearest
         if task.answer_schema is None:
             return nearest.model_copy(update={"status": "answered", "answer": reading.best})
-        if answer_fault(reading.best, task.answer_schema) is None:
+        if await asyncio.to_thread(answer_fault, reading.best, task.answer_schema) is None:
             return nearest.model_copy(update={"status": "answered", "answer": reading.best, "data": reading.best})
         why = detail or "FOURFOLD_MODEL is not set."
         return nearest.model_copy(update={"status": "failed", "detail": f"{why} Only a model can fill answer_schema."})

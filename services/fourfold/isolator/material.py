@@ -4,6 +4,7 @@ import asyncio
 import base64
 from typing import NamedTuple
 
+from fourfold.adapters.collections import read_document
 from fourfold.adapters.sessions import Sessions
 from fourfold.adapters.transcript import read_reference
 from fourfold.documents.formats import Unreadable, read_pdf
@@ -39,7 +40,10 @@ async def material_of(sessions: Sessions, key: Key, state: State, task: Subtask)
         return await referenced(sessions, key, state, task.ref)
     if task.text is not None:
         return Material(task.text)
-    raise Unreadable("There is no such document.")
+    for collection in [task.collection] if task.collection else state.setup.policy.collections:
+        if document := await read_document(sessions.log, key.tenant, collection, str(task.document)):
+            return Material(document.text, (document.title or "")[:_TITLE_CHARACTERS])
+    raise Unreadable("No such document is in the task's collection or, if it names none, the session's.")
 
 
 def _pdfs(blocks: list[Json]) -> list[str]:

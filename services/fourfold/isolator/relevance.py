@@ -41,6 +41,8 @@ def relevance(document: Document, scope: Scope, question: str, brief: str) -> tu
     shared = max(len(words.keys() & set(unit.terms)) for unit in scope.units)
     matched = closeness.max() >= _CLOSE_MEANING or shared > min(len(words) / 2, 2) or _names_match(words, scope)
     scores += 0.3 * _best_in_paragraph(scope, fuse((1, keywords), (1, closeness))) + prior
+    if not matched:  # As with "Summarise this": an outline serves better than the nearest words.
+        scores += 2 * _outline(document, scope) + prior
     sizes = np.bincount(scope.paragraphs, scope.tokens)[scope.paragraphs]
     scores += (_best_in_paragraph(scope, scores) - scores) / (1 + (sizes / _SHORT_PARAGRAPH) ** 2)
     return scores, bool(matched)

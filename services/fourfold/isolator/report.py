@@ -1,12 +1,15 @@
 """What a model hands back, and its checks against the source and the caller's schema."""
 
 import re
+from collections.abc import Iterator
 from typing import Any, Literal
 
-from jsonschema import Draft202012Validator, SchemaError
+from jsonschema import Draft202012Validator, SchemaError, ValidationError
 from jsonschema.exceptions import best_match
-from jsonschema.validators import validator_for
+from jsonschema.validators import extend, validator_for
 from pydantic import BaseModel, Field, JsonValue
+from pydantic_core import SchemaError as PatternError
+from pydantic_core import SchemaValidator, core_schema
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
@@ -15,6 +18,7 @@ from fourfold.isolator.layout import Span
 Json = dict[str, Any]
 
 _LOOKALIKES = {char: f"[{group}]" for group in ("'‘’", '"“”', "‐‑–—−-") for char in group}
+_INSIDE_WORD = re.compile(r"(?<=[A-Za-z0-9])[A-Za-z0-9]|(?<=\d[.,])\d|(?<=\d)[.,]\d")
 _MAX_QUOTE = 4000
 
 
@@ -44,9 +48,6 @@ def locate(quote: str, source: str, start: int = 0) -> Span | None:
     return None
 
 
-_INSIDE_WORD = re.compile(r"(?<=[A-Za-z0-9])[A-Za-z0-9]|(?<=\d[.,])\d|(?<=\d)[.,]\d")
-
-
 def schema_fault(schema: Json) -> str | None:
     """Why `schema` is no JSON Schema, if it is not."""
     try:
@@ -56,12 +57,21 @@ def schema_fault(schema: Json) -> str | None:
     return None
 
 
+def _pattern(validator: Any, pattern: str, value: Any, schema: Json) -> Iterator[ValidationError]:
+    """On pydantic's linear-time engine: in `re`, a careless pattern would freeze the whole process."""
+    if isinstance(value, str) and not SchemaValidator(core_schema.str_schema(pattern=pattern)).isinstance_python(value):
+        yield ValidationError(f"it does not match {pattern}")
+
+
 def answer_fault(answer: JsonValue, schema: Json | None) -> str | None:
     """Why `answer` is not what the caller asked for, if it is not. No `$ref` is ever fetched."""
     if schema is None:
         return None if isinstance(answer, str) and answer.strip() else "it must be a short, non-empty string"
+    validator = extend(validator_for(schema, Draft202012Validator), {"pattern": _pattern})  # type: ignore[no-untyped-call]
     try:
-        error = best_match(validator_for(schema, Draft202012Validator)(schema, registry=Registry()).iter_errors(answer))
+        error = best_match(validator(schema, registry=Registry()).iter_errors(answer))
+    except PatternError:
+        return "the schema has a pattern with look-around or a back-reference, which are not supported"
     except (Unresolvable, RecursionError):
         return "the schema has a $ref that does not resolve within it"
     return None if error is None else f"{error.json_path}: {error.message[:300]}"

@@ -28,7 +28,9 @@ def quoted(quotes: Iterable[Quote]) -> str:
 def _body(finding: Finding) -> str:
     """An extractive answer is one of the quotes, so it is not repeated."""
     lines = [f"Answer: {finding.answer}"] if finding.answer and finding.method == "model" else []
-    if finding.status == "not_found":
+    if finding.status == "not_found" and finding.method == "extractive":
+        lines.append("No part is a close match for the question.")
+    elif finding.status == "not_found":
         lines.append("No answer was found." + " The nearest parts follow." * bool(finding.quotes))
     lines += [f"Assumed: {assumption}" for assumption in finding.assumptions]
     return "\n".join(filter(None, [*lines, quoted(finding.quotes)]))
