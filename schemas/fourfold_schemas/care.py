@@ -23,24 +23,6 @@ class Expire(Task):
     cut: Cut
 
 
-class ForgetSession(Task):
-    """Remove from the memory log `key` whatever came from a session that was erased."""
-
-    worker, topic = "writer", "forget"
-    session: str
-    """Its token."""
-
-
-class ApplyTombstones(Task):
-    """Bring the index up to date with the logs of `key`'s owner, and answer once that would outlive a crash."""
-
-    worker, topic = "selector", "forget"
-
-
-class Done(Frozen):
-    """The answer to a task that has nothing to report."""
-
-
 class Erasure(Frozen):
     """The answer to an erasure, once it is complete."""
 
@@ -65,3 +47,9 @@ class DeadLetters(Frozen):
     letters: tuple[DeadLetter, ...] = ()
     next: int | None = None
     """Pass it as `after` for the next page."""
+
+
+class Retried(Frozen):
+    """A dead letter is back in its queue."""
+
+    id: int

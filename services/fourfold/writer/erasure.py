@@ -1,10 +1,152 @@
-"""The writer's part in erasure."""
+"""Erasing a user or a session.
 
+A round ends every life that began before a cut: it commits a tombstone, which any commit in flight then loses to, and
+removes what lies before it. There are two rounds, since a session that begins during the first can still recall what
+that is about to remove. Both cuts are stored, so a repeat finishes the job and leaves later data alone.
+"""
+
+from collections.abc import Iterable
 from typing import Any
 
+import orjson
+
 from fourfold.adapters.delivery import Route
+from fourfold.adapters.log import TYPE
+from fourfold.adapters.sessions import Head
+from fourfold.adapters.store import ConflictError, Entry, GoneError
+from fourfold.adapters.streams import INBOX, KEYS, LOG
+from fourfold.adapters.tombstones import ERASED, cut_now, last_seq, latest_life, remove_before, stored
+from fourfold.memory.log import MemoryLog
 from fourfold.runtime import Runtime
+from fourfold.writer.leftovers import Leftovers
+from fourfold.writer.retention import Retention
+from fourfold_schemas import subjects
+from fourfold_schemas.care import Cut, Erase, Erasure, Expire
+from fourfold_schemas.documents import CatchUp, Indexed
+from fourfold_schemas.log import Accepted, Erased
+from fourfold_schemas.subjects import Key
 
 
 def routes(runtime: Runtime) -> list[Route[Any]]:
-    return []
+    retention = Retention(runtime)
+    if days := runtime.settings.retention_days:
+        runtime.spawn(retention.watch(days))
+    return [
+        Route(Erase, lambda task: _Eraser(runtime, task).run(), slow=True),
+        Route(Expire, retention.expire, slow=True),
+    ]
+
+
+class _Eraser:
+    def __init__(self, runtime: Runtime, task: Erase) -> None:
+        self._runtime, self._log, self._store, self._sessions = runtime, runtime.log, runtime.store, runtime.sessions
+        self._leftovers, self._key, self._asked = Leftovers(runtime.bus), task.key, task.cut
+        self._record = f"fourfold.keys.erasure.{task.key.path}"
+        self._is_user = task.key.kind == "memory"
+
+    def _pattern(self, kind: str) -> str:
+        key = self._key
+        return f"{key.tenant}.{key.owner}.{kind}.*" if self._is_user else f"{key.tenant}.*.session.{key.name}"
+
+    async def run(self) -> Erasure:
+        if (cut := await self._second_cut()) is None:
+            tombstones = await self._round(self._asked)
+            await (self._erase_memory() if self._is_user else self._forget_sources(tombstones))
+            if (cut := await self._second_cut()) is None:
+                cut = await cut_now(self._store)
+                await self._store.append(self._record, orjson.dumps({"version": 1, "asked": self._asked, "cut": cut}))
+        tombstones = await self._round(cut)
+        await self._forget_sources(key for key, seq in tombstones.items() if seq > cut[LOG])
+        erased = [key for key, seq in tombstones.items() if seq > self._asked[LOG]]
+        await self._leftovers.sweep(self._pattern("*"), erased if self._is_user else [self._key], cut)
+        if self._is_user:
+            await self._leftovers.drop_dead_turns(self._key, cut)
+        for key in {key.owner: key for key in (*tombstones, self._key)}.values():
+            await self._runtime.connection.publish(subjects.forget(key.tenant, key.owner))
+            await self._runtime.bus.call(CatchUp(key=key), Indexed)
+        return Erasure(sessions=len({key.name for key in erased}))
+
+    async def _second_cut(self) -> Cut | None:
+        """None until the first round of this erasure, or of one that was asked for later, is over."""
+        entry = await self._store.last(KEYS, self._record)
+        record = orjson.loads(entry.data) if entry else None
+        covered = record and all(record["asked"][stream] >= self._asked[stream] for stream in (LOG, INBOX))
+        return record["cut"] if record and covered else None
+
+    async def _round(self, cut: Cut) -> dict[Key, int]:
+        """The sequence of each log's latest tombstone."""
+        # A turn leaves the inbox only after its commit, so in this order it is seen in one place or the other.
+        await self._bar_queued(cut)
+        logs = map(Key.parse, await self._store.subjects(LOG, subjects.log(self._pattern("session"))))
+        tombstones = {key: tombstone for key in logs if (tombstone := await self._end(key, cut))}
+        for key, tombstone in tombstones.items():
+            event = (await self._sessions.parse(tombstone)).event
+            if tombstone.seq > cut[LOG] and isinstance(event, Erased):
+                await self._leftovers.drop_turns(key, event.cursor)
+        for key, tombstone in tombstones.items():
+            await remove_before(self._store, key, tombstone.seq)
+        return {key: tombstone.seq for key, tombstone in tombstones.items()}
+
+    async def _bar_queued(self, cut: Cut) -> None:
+        """Give a tombstone to each log that a queued turn would start. A writer may already have that turn in hand."""
+        tenant = self._key.tenant
+        for subject in await self._store.subjects(
+            INBOX, subjects.turns(tenant, "*" if self._is_user else self._key.name)
+        ):
+            name = subject.rpartition(".")[2]
+            if not subjects.TOKEN.fullmatch(name):
+                continue
+            turns = stored(self._store, INBOX, subject, cut[INBOX])
+            if self._is_user and await self._has_turns(name):
+                continue
+            logs = {await self._leftovers.log_of(turn) async for turn in turns}
+            if logs := {key for key in logs if not self._is_user or key.owner == self._key.owner}:
+                # Only a session's first turn need name its user. Without it, the rest would start this log.
+                for key in dict.fromkeys([Key.session(tenant, name, None), *logs]):
+                    await self._end(key, None)
+
+    async def _has_turns(self, session: str) -> bool:
+        try:
+            head = await self._sessions.find(self._key.tenant, session)
+        except GoneError:
+            return False
+        return bool(head and head.state.turns)
+
+    async def _end(self, key: Key, cut: Cut | None) -> Entry | None:
+        """End a life that began before `cut`, or with no cut bar a log that has none. Gives the latest tombstone."""
+        tombstone, first, last = await latest_life(self._log, key)
+        if not (first and await self._began_before(first, cut) if cut else first is None):
+            return tombstone
+        while True:
+            try:
+                event = Erased(cursor=await last_seq(self._store, INBOX))
+                return await self._log.get(key, (await self._sessions.commit(Head(key, last), event)).seq)
+            except ConflictError:
+                # A busy session must not outrun this, so only its new entries are read again.
+                async for entry in self._log.read(key.path, last):
+                    if not cut or entry.headers[TYPE] == ERASED:
+                        return await self._end(key, cut)
+                    last = entry.seq
+
+    async def _began_before(self, first: Entry, cut: Cut) -> bool:
+        if first.seq <= cut[LOG]:
+            return True
+        event = (await self._sessions.parse(first)).event
+        return isinstance(event, Accepted) and event.ticket.attempt <= cut[INBOX]
+
+    async def _erase_memory(self) -> None:
+        """It follows the sessions, so that a late write either finds its session gone or loses to the tombstone."""
+        while True:
+            last = await self._log.last(self._key)
+            if await self._second_cut():  # Another replica got here first, and may have answered long ago.
+                return None
+            try:
+                body = Erased().model_dump_json().encode()
+                seq = await self._log.append(self._key, ERASED, body, last.seq if last else 0)
+            except ConflictError:
+                continue
+            return await remove_before(self._store, self._key, seq)
+
+    async def _forget_sources(self, sessions: Iterable[Key]) -> None:
+        for key in sessions:
+            await MemoryLog.of(self._runtime).erase_session(key)
