@@ -136,4 +136,10 @@ def _filter(where: Where, among: Collection[int] | None = None) -> edge.Filter:
     must: list[Any] = [edge.FieldCondition(where.by, match=match)]
     if among is not None:
         must.append(edge.HasIdCondition({UUID(int=each) for each in among}))
-    return edge.Filter(must=must)
+    if where.branch is None:
+        return edge.Filter(must=must)
+    family, source = (
+        edge.FieldCondition(label, match=edge.MatchValue(key))
+        for label, key in zip(("family", "source"), where.branch, strict=True)
+    )
+    return edge.Filter(must=must, must_not=[edge.Filter(must=[family], must_not=[source])])

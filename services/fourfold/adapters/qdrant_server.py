@@ -113,4 +113,10 @@ def _filter(where: Where, among: Collection[int] | None = None) -> models.Filter
     must: list[Any] = [models.FieldCondition(key=where.by, match=models.MatchAny(any=list(where.keys)))]
     if among is not None:
         must.append(models.HasIdCondition(has_id=[str(UUID(int=each)) for each in among]))
-    return models.Filter(must=must)
+    if where.branch is None:
+        return models.Filter(must=must)
+    family, source = (
+        models.FieldCondition(key=label, match=models.MatchValue(value=key))
+        for label, key in zip(("family", "source"), where.branch, strict=True)
+    )
+    return models.Filter(must=must, must_not=[models.Filter(must=[family], must_not=[source])])

@@ -52,9 +52,16 @@ class Where:
 
     by: str
     keys: tuple[str, ...]
+    branch: tuple[str, str] | None = None
+    """A family and one source in it. The family's other sources are left out."""
+
+    def admits(self, payload: Payload) -> bool:
+        family, source = self.branch or ("", "")
+        return payload[self.by] in self.keys and (payload.get("family") != family or payload["source"] == source)
 
 
-LABELS = ("owner", "shelf", "source")
+LABELS = ("owner", "shelf", "source", "family")
+"""A family is the sessions that branch from one conversation. Only messages have one, in their payload."""
 
 
 class Index(Protocol):

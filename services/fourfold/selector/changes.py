@@ -8,6 +8,7 @@ from fourfold.selector import history, passages
 from fourfold.selector.pieces import Piece, point_id
 from fourfold.window.blocks import block_text
 from fourfold.window.intake import blocks_of
+from fourfold_schemas.branches import family
 from fourfold_schemas.documents import Document
 from fourfold_schemas.messages import Message
 from fourfold_schemas.subjects import Key
@@ -34,6 +35,10 @@ def source_label(log: Key) -> str:
     return key(log.path)
 
 
+def family_label(log: Key) -> str:
+    return key(log.tenant, log.owner, "family", family(log.name))
+
+
 def history_shelf(log: Key, scope: str | None) -> str:
     return key(log.tenant, log.owner, "history", scope)
 
@@ -49,7 +54,7 @@ def spoken(message: Message) -> str:
 
 
 def of_messages(log: Key, scope: str | None, messages: Sequence[Message], index: Index) -> Change:
-    source = source_label(log)
+    source, kin = source_label(log), family_label(log)
 
     def pieces() -> Iterator[Piece]:
         previous = point_id(source, messages[0].n - 1)
@@ -57,6 +62,7 @@ def of_messages(log: Key, scope: str | None, messages: Sequence[Message], index:
         for message in messages:
             for piece in history.pieces(source, _said(message), before):
                 before = piece.payload
+                piece.payload["family"] = kin
                 yield piece
 
     return Change(source, False, history_shelf(log, scope), pieces() if messages else (), history.USUAL_TERMS)

@@ -102,8 +102,9 @@ def without_names(text: str, names: set[str]) -> str:
 
 def pool(match: Scores) -> set[int]:
     """The matches, and the messages around the best of them."""
-    best = nlargest(_LENDERS, match, key=match.__getitem__)
-    return {*match, *((point & -STEP) + step * STEP for point in best for step in (-1, 1, 2) if point & -STEP)}
+    matches = [point for point, score in match.items() if score > 0]
+    best = nlargest(_LENDERS, matches, key=match.__getitem__)
+    return {*matches, *((point & -STEP) + step * STEP for point in best for step in (-1, 1, 2) if point & -STEP)}
 
 
 def rank(
@@ -134,6 +135,10 @@ def rank(
             score += 1.5
         ranked.append((round(score, 4), point))
     return sorted(ranked, reverse=True)
+
+
+def falls_in(period: Period | None, payload: Payload) -> bool:
+    return period is not None and period.nearness(day_of(payload)) == 1
 
 
 def day_of(payload: Payload) -> date:

@@ -1,8 +1,7 @@
 """Search results as candidates for the window."""
 
-import re
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 
 from fourfold.search.index import Payload
@@ -14,13 +13,6 @@ from fourfold_schemas.window import Part
 
 HISTORY_TOKENS = 3000
 """Recalled text that is proposed for one turn. The compressor attaches part of it."""
-
-_ASKS = re.compile(
-    r"[?？]|^\W*(?:wh(?:at|en|ere|ich|o|y)|how|did|tell|list|summari[sz]e|suggest|recommend)\b"
-    r"|\b(?:remind|remember|recall|earlier|last time|mentioned)\b",
-    re.IGNORECASE,
-)
-_PASSING_HITS = 3
 
 
 def hit_id(point: int, payload: Payload) -> str:
@@ -35,11 +27,6 @@ def points_shown(parts: Iterable[Part], kind: str) -> dict[str, int]:
 
 def withdrawn(shown: Mapping[str, int], payloads: Mapping[int, Payload]) -> list[str]:
     return [id for id, point in shown.items() if point not in payloads or hit_id(point, payloads[point]) != id]
-
-
-def wanted(words: str, found: Sequence[Found]) -> Sequence[Found]:
-    """A question gets all that may bear on it. A remark gets only its few strong matches."""
-    return found if _ASKS.search(words) else [one for one in found if one.strong][:_PASSING_HITS]
 
 
 def recalled(found: Iterable[Found], source: str) -> list[Hit]:

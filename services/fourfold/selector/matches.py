@@ -11,12 +11,12 @@ FAIR_COSINE = 0.3
 UNRELATED_COSINE = 0.2
 
 
-def leads(scores: Scores, depth: int) -> Scores:
-    """Each result's lead over the last of the top `depth`, in units of the typical lead.
+def leads(scores: Scores, depth: int, least: float = 0.0) -> Scores:
+    """Each result's lead over the last of the top `depth`, or over `least`, in units of the typical lead.
 
     This puts cosines and keyword scores on one scale, and a match that stands out still does.
     """
-    floor = min(scores.values()) if len(scores) >= depth else 0.0
+    floor = max(min(scores.values()), least) if len(scores) >= depth else least
     ahead = {point: max(score - floor, 0.0) for point, score in scores.items()}
     typical = math.sqrt(sum(lead * lead for lead in ahead.values()) / depth) or 1.0
     return {point: lead / typical for point, lead in ahead.items()}
@@ -31,3 +31,8 @@ def is_strong(asked: Set[str], text: str, cosine: float) -> bool:
         return True
     needed = 1 / 3 if cosine >= FAIR_COSINE else 2 / 3
     return bool(shared) and len(shared) >= needed * len(asked)
+
+
+def is_fair(asked: Set[str], text: str, cosine: float) -> bool:
+    """Plainly on the subject, which is enough when the question is about the conversation itself."""
+    return cosine >= FAIR_COSINE or (cosine >= UNRELATED_COSINE and not asked.isdisjoint(terms(text)))

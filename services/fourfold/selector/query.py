@@ -26,6 +26,16 @@ _ASSENT = """yes yeah yep yup sure ok okay alright right correct exactly fine pl
 _THANKS = re.compile(r"\b(?:thanks?|thx|cheers|bye)\b", re.IGNORECASE)
 _CONSENT = re.compile(r"\b(?:yes|yeah|yep|sure|please|go ahead|do (?:it|that))\b", re.IGNORECASE)
 _POINTS_BACK = re.compile(r"^\W*(?:and|also|(?:what|how) about)\b|\b(?:it|its|that|this|those|them|one)\b", re.I)
+_ASKS = re.compile(
+    r"[?？]|^\W*(?:wh(?:at|en|ere|ich|o|y)|how|did|tell|list|summari[sz]e|suggest|recommend)\b"
+    r"|\b(?:remind|remember|recall)\b",
+    re.IGNORECASE,
+)
+_LOOKS_BACK = re.compile(
+    r"\b(?:(?:did|have|had|was|were|am) (?:I|we|you)|(?:wh\w+|many \w+) do I|my|our|remind|remember|recall|earlier"
+    r"|previous|last time|mentioned|told|said)\b",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +43,10 @@ class Query:
     text: str
     context: str = ""
     """The turns before, when `text` means little without them."""
+    asks: bool = True
+    """It is a question or a request, and not a remark."""
+    looks_back: bool = False
+    """It asks about what was said or done before."""
 
     def keywords(self) -> dict[int, float]:
         weights = dict.fromkeys(map(term_id, terms(self.context)), CONTEXT_WEIGHT)
@@ -59,10 +73,11 @@ def query_for(text: str, earlier: Sequence[str] = ()) -> Query | None:
     context = "\n".join(said[-_CONTEXT_CHARACTERS:] for said in earlier[-2:])
     if topic:
         follows = len(topic) == 1 or (len(topic) <= 3 and _POINTS_BACK.search(text))
-        return Query(text, context if follows else "")
+        asks = bool(_ASKS.search(text))
+        return Query(text, context if follows else "", asks, asks and bool(_LOOKS_BACK.search(text)))
     closes = _THANKS.search(text) or (words and not words & _vocabulary(_ASSENT))
     if not re.search(r"\w", text) or (closes and not _CONSENT.search(text) and "?" not in text):
         return None
     if context:
-        return Query(context)
+        return Query(context, asks="?" in text)
     return Query(text) if "?" in text else None

@@ -10,7 +10,7 @@ from fourfold.search.index import Index, Payload, Point, Scores, Where
 from fourfold.search.scores import Floats, fuse
 from fourfold.search.terms import term_id, terms
 from fourfold.selector import history, passages
-from fourfold.selector.matches import UNRELATED_COSINE, is_strong, leads
+from fourfold.selector.matches import UNRELATED_COSINE, is_fair, is_strong, leads
 from fourfold.selector.periods import period_in
 from fourfold.selector.pieces import keyword_scores
 from fourfold.selector.query import Query
@@ -19,6 +19,8 @@ PairScorer = Callable[[str, Iterable[str]], Floats]
 
 _JUDGED_HITS = 12
 """Only the best hits can be strong."""
+_PASSING_HITS = 3
+_NOISE_COSINE = 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,21 +59,26 @@ class Retriever:
         vector = replace(query, text=history.without_names(query.text, named)).vector(self.embedder)
         cosines = self.index.nearest(where, vector, history.DEPTH)
         cosines = _merged(cosines, {p.id: float(p.vector @ vector) for p in fresh if p.vector is not None})
-        if not by_words and max(cosines.values(), default=0) < UNRELATED_COSINE:
-            return []
-        match = _sum(leads(by_words, history.DEPTH), leads(cosines, history.DEPTH))
+        match = _sum(leads(by_words, history.DEPTH), leads(cosines, history.DEPTH, _NOISE_COSINE))
         payloads |= self.index.payloads(history.pool(match) - payloads.keys())
         asked = set(terms(query.text)) - set(terms(" ".join(named)))
+        looks_back = query.looks_back or (query.asks and bool(named or period))
         found, counted = [], 0
         for score, point in history.rank(query.text, match, payloads, named, period):
-            payload = payloads[point]
-            if payload[where.by] not in where.keys:  # A neighbour from another scope.
+            payload, cosine = payloads[point], cosines.get(point, 0)
+            if not where.admits(payload):  # A neighbour from another scope.
                 continue
-            strong = counted < _JUDGED_HITS and is_strong(asked, payload["text"], cosines.get(point, 0))
+            strong = counted < _JUDGED_HITS and (
+                is_strong(asked, payload["text"], cosine)
+                or (looks_back and (is_fair(asked, payload["text"], cosine) or history.falls_in(period, payload)))
+            )
             found.append(Found(point, payload, score, strong))
             if (counted := counted + (not shown(payload))) == limit or len(found) == 2 * limit:
                 break
-        return found
+        # Something always ranks first. Only a question with a real match gets the weak hits around that too.
+        if query.asks and (looks_back or len(match) >= history.DEPTH) and any(one.strong for one in found):
+            return found
+        return [one for one in found if one.strong][:_PASSING_HITS]
 
     def passages(self, where: Where, query: Query, limit: int) -> list[Found]:
         """The best `limit` of the reranked candidates, less those that have nothing to do with the query."""

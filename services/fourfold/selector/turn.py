@@ -67,6 +67,7 @@ class TurnSelector:
         left = (self.job.ticket.deadline - datetime.now(UTC)).total_seconds()
         self._until = asyncio.get_running_loop().time() + min(WAIT_SECONDS, left / 2)
         self._source = changes.source_label(self.key)
+        self._crosses = self.state.setup.policy.recall == "user" and self.state.setup.user is not None
 
     async def select(self) -> Selection:
         state = self.state
@@ -83,7 +84,7 @@ class TurnSelector:
                 failed = Answer(content="Search is unavailable. Try again later.", is_error=True)
                 self.answers[id] = await self._guarded(self._recall(text, len(asked)), failed) if text else _NO_QUERY
         tools = await self._tools(intent, query, {id: text for own, id, text in asked if own == "find_tools"})
-        history = await self._guarded(self._history(intent, query), [])
+        history = await self._guarded(self._history(query), [])
         passages = await self._guarded(self._passages(query), [])
         remembered = await self.services.recollection.select(
             self.key, state, intent, history, lambda search: self._guarded(self._on_index(search), [])
@@ -128,19 +129,18 @@ class TurnSelector:
             payloads = await self.services.engine.ask((await self._retriever()).index.payloads, set(shown.values()))
             self._withdrawn += hits.withdrawn(shown, payloads) if BEHIND not in self._warnings else []
 
-    async def _history(self, intent: Intent, query: Query | None) -> list[Hit]:
+    async def _history(self, query: Query | None) -> list[Hit]:
         setup = self.state.setup
-        crosses = setup.policy.recall == "user" and setup.user is not None
-        if query is None or setup.policy.recall == "off" or not (crosses or overflows(self.state)):
+        if query is None or setup.policy.recall == "off" or not (self._crosses or overflows(self.state)):
             return []
         found = await self._search(query, elsewhere=not overflows(self.state))
-        if crosses:  # Another session may have been erased.
+        if self._crosses:  # Another session may have been erased.
             await self._withdraw("recalled")
-        return hits.recalled(hits.wanted(intent.words, found), self._source)
+        return hits.recalled(found, self._source)
 
     async def _recall(self, text: str, calls: int) -> Answer:
         shown = messages_shown(self.state)
-        found = hits.recalled(await self._search(Query(text[:2000])), self._source)
+        found = hits.recalled(await self._search(Query(text[:2000], looks_back=True)), self._source)
         found = await self.services.recollection.marked(self.key, self.state, found)
         limit = min(ANSWER_TOKENS, room(self.state, self.state.window.frame) // 4 // calls)
         chosen = fitting("recalled", (hit for hit in found if hit.n not in shown), limit)
@@ -151,7 +151,9 @@ class TurnSelector:
         await self._history_indexed()
         retriever, state, source = await self._retriever(), self.state, self._source
         shelf, in_view = changes.history_shelf(self.key, state.setup.scope), messages_shown(state)
-        where = Where("shelf", (shelf,)) if state.setup.policy.recall == "user" else Where("source", (source,))
+        where = Where("shelf", (shelf,), (changes.family_label(self.key), source))
+        if not self._crosses:
+            where = Where("source", (source,))
         today = (state.pending[-1].at if state.pending else datetime.now(UTC)).astimezone(UTC).date()
         earlier = self.own_messages[-_FRESH_MESSAGES:-1]
         crowded = sum(sum(message.tokens) for message in earlier) > room(state, state.window.frame) // 2
