@@ -1,0 +1,62 @@
+"""Questions that rerun a whole log. Each gets a process, since a thread would take the interpreter from live turns."""
+
+import asyncio
+import sys
+from asyncio.subprocess import DEVNULL, PIPE
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from typing import TypeVar
+
+from pydantic import BaseModel, TypeAdapter
+
+from fourfold_schemas.errors import ErrorReply, FourfoldError
+from fourfold_schemas.inspection import WhatIf, Why
+
+T = TypeVar("T", bound=BaseModel)
+
+MAX_RUNNING = 2
+MAX_SECONDS = 300
+
+_running: set[object] = set()
+
+
+async def ask(question: WhatIf | Why, export: AsyncGenerator[bytes, None], reply: type[T]) -> T:
+    if len(_running) >= MAX_RUNNING:
+        raise FourfoldError.of("overloaded", "The gateway is busy with other replays. Try again, or use the CLI.")
+    _running.add(export)
+    try:
+        async with asyncio.timeout(MAX_SECONDS), aclosing(export):
+            output = await _run(question, export)
+    except TimeoutError:
+        message = f"The gateway gives a replay {MAX_SECONDS} seconds. `fourfold replay` and `why` have no limit."
+        raise FourfoldError.of("deadline_exceeded", message) from None
+    finally:
+        _running.discard(export)
+    answer: T | ErrorReply = TypeAdapter(reply | ErrorReply).validate_json(output)
+    if isinstance(answer, ErrorReply):
+        raise FourfoldError(answer.error)
+    return answer
+
+
+async def _run(question: WhatIf | Why, export: AsyncGenerator[bytes, None]) -> bytes:
+    # -P keeps the working folder off the import path. A traceback could quote users' text, so none is kept.
+    command = (sys.executable, "-P", "-m", "fourfold.replay")
+    process = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+    assert process.stdin and process.stdout
+    try:
+        with suppress(ConnectionError):  # It may refuse before it has read everything.
+            process.stdin.write(question.model_dump_json().encode() + b"\n")
+            async for piece in export:
+                if process.stdin.is_closing():
+                    break
+                process.stdin.write(piece)
+                await process.stdin.drain()
+        process.stdin.close()
+        output = await process.stdout.read()
+        if await process.wait():
+            raise FourfoldError.of("internal", "The replay stopped short. The same question in the CLI shows why.")
+        return output
+    finally:
+        if process.returncode is None:
+            process.kill()
+            await process.wait()

@@ -1,0 +1,35 @@
+"""One line about one commit, for the live stream."""
+
+from collections import Counter
+from typing import assert_never
+
+from fourfold_schemas.log import Accepted, Erased, Event, Failed, Found, Joined, Noted, Windowed
+
+
+def summary(event: Event) -> str:
+    match event:
+        case Accepted(ticket=ticket, messages=messages, plan=plan):
+            tokens = sum(sum(message.tokens) for message in messages)
+            planned = f", subtasks {len(plan.tasks)}" if plan else ""
+            return f"{ticket.turn_id}: {ticket.mode}, messages {len(messages)}, raw tokens {tokens:,}{planned}"
+        case Windowed(receipt=receipt):
+            tokens = sum(size for claim, size in receipt.claims.items() if claim != "reply")
+            facts = [
+                f"{tokens:,} of {receipt.budget:,} tokens, {receipt.cached_tokens:,} cached",
+                receipt.reason and f"rewritten: {receipt.reason}",
+                ", ".join(dict.fromkeys(edit.type for edit in receipt.edits)),
+                *receipt.warnings,
+            ]
+            return "; ".join(filter(None, facts))
+        case Found():
+            return f"subtask {event.index + 1}: {event.finding.status}"
+        case Joined():
+            return ", ".join(f"{n} {status}" for status, n in Counter(f.status for f in event.findings).items())
+        case Failed():
+            return f"{event.error.type}: {event.error.message}"
+        case Noted():
+            return f"a note through message {event.note.through}"
+        case Erased():
+            return "the session was erased"
+        case _:
+            assert_never(event)

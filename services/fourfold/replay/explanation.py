@@ -1,0 +1,192 @@
+"""Following one text through a log: where it was stored, and what kept it out of a window."""
+
+import unicodedata
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+from fourfold.replay.moments import Moment, Wanted, no_such_turn
+from fourfold.replay.views import candidates
+from fourfold.window.anthropic import write_system
+from fourfold.window.blocks import as_blocks, block_text, leaves
+from fourfold.window.frame import tool_name
+from fourfold.window.intake import blocks_of
+from fourfold.window.references import reference
+from fourfold_schemas.errors import FourfoldError
+from fourfold_schemas.inspection import Cause, Explanation, Place
+from fourfold_schemas.log import Accepted, Found, Noted, Windowed
+from fourfold_schemas.receipt import Move
+
+_PLACES = 5
+_CONTEXT = 50
+_NAMES = {
+    "note": "the handover note",
+    "scratchpad": "the scratchpad",
+    "recalled": "recalled turns",
+    "passages": "passages",
+    "memories": "memories",
+    "history": "history",
+    "finding": "a finding",
+    "excerpt": "an excerpt",
+    "cleared": "a cleared result's stub",
+    "answer": "an own tool's result",
+}
+
+
+def _plain(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+class _Trail:
+    """Case and spacing do not count, since a window may indent or compact what it shows."""
+
+    def __init__(self, text: str) -> None:
+        self._text, self._needle = text, _plain(text).lower()
+        if not self._needle:
+            raise FourfoldError.of("invalid_request", "Give some text to look for.", "text")
+        self._stored, self._count = deque[Place](maxlen=_PLACES), 0
+        self._first: list[Place] = []
+        self._waiting: list[Place] = []
+        """In messages that no window has taken yet."""
+        self._shown: list[Place] = []
+        self._system: list[Place] = []
+        self._tools: dict[str, Place] = {}
+        self._removal: list[Cause] = []
+        self._published = False
+
+    def take(self, moment: Moment) -> None:
+        event, turn = moment.event, moment.turn
+        if isinstance(event, Accepted):
+            self._accepted(moment, event)
+        elif isinstance(event, Found):
+            said = [event.finding.answer, *(quote.text for quote in event.finding.quotes)]
+            self._store(self._find(turn, f"the finding of subtask {event.index + 1}", "\n".join(said)))
+        elif isinstance(event, Noted):
+            self._store(self._find(turn, "a model's note", "\n".join(leaves(event.note.model_dump(mode="json")))))
+        elif isinstance(event, Windowed):
+            for answer in event.answers.values():
+                self._store(self._find(turn, _NAMES["answer"], "\n".join(map(block_text, as_blocks(answer.content)))))
+            self._windowed(moment, event)
+
+    def explanation(self, moment: Moment, event: Windowed) -> Explanation:
+        offered = moment.state.window.frame.tools
+        tools = [place for name, place in self._tools.items() if offered is None or name in offered]
+        shown = [*self._system, *tools, *self._shown]
+        return Explanation(
+            text=self._text,
+            turn=moment.turn,
+            turn_id=moment.turn_id,
+            stored=[*self._first, *self._stored],
+            stored_count=self._count,
+            in_window=bool(shown),
+            shown=[place.model_copy(update={"turn": moment.turn}) for place in shown[: 2 * _PLACES]],
+            causes=[] if shown else [*self._removal, *self._passed_over(moment, event)],
+        )
+
+    def _find(self, turn: int, where: str, text: str, ref: str | None = None) -> list[Place]:
+        plain = _plain(text)
+        if (at := plain.lower().find(self._needle)) < 0:
+            return []
+        start, end = max(0, at - _CONTEXT), at + len(self._needle) + _CONTEXT
+        excerpt = "…" * bool(start) + plain[start:end] + "…" * (end < len(plain))
+        return [Place(turn=turn, where=where, ref=ref, excerpt=excerpt)]
+
+    def _store(self, places: list[Place]) -> list[Place]:
+        for place in places:
+            (self._first if len(self._first) < _PLACES else self._stored).append(place)
+        self._count += len(places)
+        return places
+
+    def _accepted(self, moment: Moment, event: Accepted) -> None:
+        turn = moment.turn
+        if prompt := event.prompt:
+            had = self._system or self._tools
+            system = "\n".join(map(block_text, write_system(prompt.system, prompt.preamble)))
+            self._system, self._tools = self._store(self._find(turn, "the system prompt", system)), {}
+            for tool in prompt.tools:
+                name = str(tool_name(tool) or tool.get("type"))
+                for place in self._store(self._find(turn, f"the tool {name}", "\n".join(leaves(tool)))):
+                    self._tools[name] = place
+            if had and not (self._system or self._tools):
+                detail = "The caller replaced the system prompt or tools that held it."
+                self._removal = [Cause(turn=turn, move="write", type="replaced", detail=detail)]
+        if event.setup and event.setup.scratchpad != moment.before.setup.scratchpad:
+            self._store(self._find(turn, _NAMES["scratchpad"], event.setup.scratchpad))
+        for message in event.messages:
+            blocks = [] if message.preamble else blocks_of(message)
+            for at, block in enumerate(blocks):
+                where, ref = _kind(message.role, block["type"]), reference(message.n, at, len(blocks))
+                found = self._store(self._find(turn, where, block_text(block), ref))
+                self._waiting += found
+                self._published |= bool(found)
+
+    def _windowed(self, moment: Moment, event: Windowed) -> None:
+        had, self._waiting = [*self._shown, *self._waiting], []
+        self._shown = [] if event.draft.rewrite else self._shown
+        for part in event.draft.parts:
+            where = _NAMES.get(part.kind) or _kind(part.role, part.type)
+            self._shown += self._find(moment.turn, where, block_text(part.block), part.ref)
+        if had and not self._shown:
+            # A note or a recalled turn may outlast the message. Both steps are worth telling.
+            first = [] if any(place.ref for place in had) else self._removal[:1]
+            self._removal = [*first, *self._removed(moment.turn, event, had)][:_PLACES]
+        elif (gone := [place for place in had if place.ref]) and not any(place.ref for place in self._shown):
+            self._removal = list(self._removed(moment.turn, event, gone))[:_PLACES]
+
+    def _removed(self, turn: int, event: Windowed, had: list[Place]) -> Iterator[Cause]:
+        because = f" The window was rewritten because {event.draft.rewrite}." if event.draft.rewrite else ""
+        for place in had[-_PLACES:]:
+            # Edits are in the order made, so the last that names the part is the one that shaped it.
+            edits = (edit for edit in reversed(event.receipt.edits) if edit.move != "select" and place.ref in edit.refs)
+            edit = next(edits, None)
+            move: Move = edit.move if edit else "compress"
+            kind = edit.type if edit else "dropped"
+            if kind == "read":
+                detail = f"The deep read of {place.ref} quoted other parts of it."
+            elif place.ref:
+                detail = f"{place.ref} was {kind}.{because}"
+            else:
+                detail = f"It was in {place.where}, and was not carried over.{because}"
+            yield Cause(turn=turn, move=move, type=kind, detail=detail)
+
+    def _passed_over(self, moment: Moment, event: Windowed) -> Iterator[Cause]:
+        turn, policy = moment.turn, moment.state.setup.policy
+        proposed = candidates(event.selection, moment.state.window.parts)
+        holding = [found for found in proposed if self._needle in _plain(found.hit.text).lower()]
+        for found in holding[:_PLACES]:
+            hit = found.hit
+            if hit.id in event.selection.withdrawn:
+                why = "it is no longer true"
+            elif found.source == "passages" and found.rank > policy.max_passages:
+                why = f"max_passages is {policy.max_passages}"
+            elif found.shown:
+                why = "only a part of it was kept"
+            else:
+                why = "it did not fit in the room left" if hit.strong else "a weak hit gets only room that is spare"
+            detail = f"The search of {found.source} ranked it {found.rank}, with score {hit.score:.2f}, but {why}."
+            yield Cause(turn=turn, move="compress" if hit.strong else "select", type="passed_over", detail=detail)
+        for name in list(self._tools)[:_PLACES]:
+            yield Cause(turn=turn, move="select", type="passed_over", detail=f"The tool {name} was not on offer.")
+        if self._published and not holding:
+            detail = f"The search of history gave {len(event.selection.history)} candidates, and none held it."
+            detail = "The policy has recall off." if policy.recall == "off" else detail
+            yield Cause(turn=turn, move="select", type="not_proposed", detail=detail)
+
+
+def _kind(role: str, block: str | None) -> str:
+    return {"tool_use": "a tool call", "tool_result": "a tool result"}.get(block or "", f"the {role}'s message")
+
+
+def explain(moments: Iterable[Moment], wanted: Wanted, text: str) -> Explanation:
+    trail, turns = _Trail(text), 0
+    found: Explanation | int | None = None
+    for moment in moments:
+        turns = moment.turn
+        if not (isinstance(wanted, int) and turns > wanted):
+            trail.take(moment)
+        if moment.matches(wanted) and (wanted is not None or moment.handed_out):
+            found = trail.explanation(moment, event) if (event := moment.handed_out) else turns
+    if found is None:
+        raise no_such_turn(wanted, turns)
+    if isinstance(found, int):
+        raise FourfoldError.of("not_found", f"Turn {found} has no window. `fourfold show` says how it ended.")
+    return found

@@ -1,0 +1,120 @@
+"""A turn as the log holds it. Nothing is decided again here, so any later release shows the same window."""
+
+from collections.abc import Iterable, Sequence
+
+from fourfold.replay.moments import Moment, Wanted, no_such_turn
+from fourfold.window.blocks import block_text, compact_json, inner
+from fourfold.window.media import media_tokens
+from fourfold.window.replies import reply_for
+from fourfold_schemas.base import Json
+from fourfold_schemas.inspection import Candidate, PartView, Status, SubtaskView, TurnView
+from fourfold_schemas.log import Accepted, Failed, Found, Joined, Windowed
+from fourfold_schemas.selection import Selection
+from fourfold_schemas.turns import Reply
+from fourfold_schemas.window import Part
+
+
+def find_turn(moments: Iterable[Moment], wanted: Wanted) -> Moment:
+    """The last moment of the turn's latest attempt. If no turn has a window, the default is the latest of any kind."""
+    found = latest = None
+    for moment in moments:
+        latest = moment if moment.matches(moment.turn) else latest
+        found = moment if moment.matches(wanted) else found
+    found = found or (latest if wanted is None else None)
+    if found is None:
+        raise no_such_turn(wanted, latest.turn if latest else 0)
+    return found
+
+
+def view_of(last: Moment) -> TurnView:
+    event, turn = last.event, (*last.earlier, last)
+    reply = None if last.state.open else reply_for(last.state, event)
+    view = TurnView(
+        turn=last.turn,
+        turn_id=last.turn_id,
+        mode=last.ticket.mode if last.ticket else "window",
+        status=_status(last),
+        at=turn[0].commit.at,
+        seconds=_seconds(turn[0], last),
+        release=last.commit.release,
+        reply=reply if isinstance(reply, Reply) else None,
+        error=event.error if isinstance(event, Failed) else None,
+        subtasks=_subtasks(turn),
+    )
+    if not isinstance(event, Windowed):
+        return view
+    was, now = last.before.window.parts, last.state.window.parts
+    if event.draft.rewrite:
+        old, new = ({_identity(part) for part in parts} for parts in (was, now))
+        parts = [_part(part, new=_identity(part) not in old) for part in now]
+        removed = [_part(part) for part in was if _identity(part) not in new]
+    else:
+        parts, removed = [_part(part, new=at >= len(was)) for at, part in enumerate(now)], []
+    reads = [
+        SubtaskView(question=read.question, seconds=None, finding=finding)
+        for read, finding in zip(event.draft.reads, event.findings, strict=False)
+    ]
+    return view.model_copy(
+        update={"parts": parts, "removed": removed, "candidates": candidates(event.selection, now), "reads": reads}
+    )
+
+
+def candidates(selection: Selection, parts: Sequence[Part]) -> list[Candidate]:
+    attached = {source for part in parts for source in part.sources}
+    cut = {part.n for part in parts if part.ref and part.kind not in ("message", "compact")}
+    whole = {part.n for part in parts if part.ref} - cut
+    return [
+        Candidate(source=source, rank=rank, hit=hit, shown=hit.id in attached or hit.n in whole)
+        for source in ("memories", "passages", "history")
+        for rank, hit in enumerate(getattr(selection, source), 1)
+    ]
+
+
+def _status(last: Moment) -> Status:
+    if last.state.open:
+        return "open"
+    if isinstance(last.event, Failed):
+        return "failed"
+    return "window" if last.handed_out else "delegated" if isinstance(last.event, Joined) else "stored"
+
+
+def _seconds(first: Moment, last: Moment) -> float:
+    return max(0, (last.commit.at - first.commit.at).total_seconds())  # Two replicas' clocks may disagree.
+
+
+def _subtasks(turn: Sequence[Moment]) -> list[SubtaskView]:
+    first = turn[0]
+    if not isinstance(first.event, Accepted) or first.event.plan is None:
+        return []
+    seconds = {m.event.index: _seconds(first, m) for m in turn if isinstance(m.event, Found)}
+    findings = {m.event.index: m.event.finding for m in turn if isinstance(m.event, Found)}
+    for moment in turn:
+        findings |= enumerate(moment.event.findings) if isinstance(moment.event, Joined) else ()
+    return [
+        SubtaskView(question=task.question, seconds=seconds.get(index), finding=findings.get(index))
+        for index, task in enumerate(first.event.plan.tasks)
+    ]
+
+
+def _identity(part: Part) -> tuple[str | None, str]:
+    return part.ref, compact_json(part.block)
+
+
+def _part(part: Part, new: bool = False) -> PartView:
+    text = _readable(part.block) if part.block else compact_json(part.extra)
+    return PartView(
+        role=part.role, kind=part.kind, type=part.type, ref=part.ref, tokens=part.tokens, text=text, new=new
+    )
+
+
+def _readable(block: Json) -> str:
+    kind = block["type"]
+    if kind == "text":
+        return block_text(block)
+    if kind == "tool_use":
+        return f"{block['name']}({compact_json(block['input'])})"
+    if kind in ("tool_result", "document", "search_result") and inner(block):
+        return "\n".join(map(_readable, inner(block)))
+    if kind in ("thinking", "redacted_thinking", "tool_result") or media_tokens(block) is not None:
+        return str(block.get("thinking") or f"[{kind}]")
+    return compact_json(block)
