@@ -69,7 +69,9 @@ def _from(seq: int) -> dict[str, Any]:
     return {"deliver_policy": DeliverPolicy.BY_START_SEQUENCE, "opt_start_seq": seq}
 
 
-async def _consume(log: Log, path: str, wait: float, finite: bool = False, **options: Any) -> AsyncGenerator[Entry | None, None]:
+async def _consume(
+    log: Log, path: str, wait: float, finite: bool = False, **options: Any
+) -> AsyncGenerator[Entry | None, None]:
     """Entries with no gap, and None when none came in time. It ends if the consumer is lost.
 
     If `finite`, it also ends after the entries that there were at its start.

@@ -46,7 +46,9 @@ def sessions(
 @commands.command()
 def show(
     source: Source,
-    turn: Annotated[str | None, typer.Argument(metavar="[TURN]", help=f"{_TURN} By default, the latest window.")] = None,
+    turn: Annotated[
+        str | None, typer.Argument(metavar="[TURN]", help=f"{_TURN} By default, the latest window.")
+    ] = None,
     by_id: ById = False,
     as_json: AsJson = False,
 ) -> None:

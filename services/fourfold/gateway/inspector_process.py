@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from typing import TypeVar
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel
 
 from fourfold_schemas.errors import ErrorReply, FourfoldError
 from fourfold_schemas.inspection import WhatIf, Why
@@ -32,10 +32,9 @@ async def ask(question: WhatIf | Why, export: AsyncGenerator[bytes, None], reply
         raise FourfoldError.of("deadline_exceeded", message) from None
     finally:
         _running.discard(export)
-    answer: T | ErrorReply = TypeAdapter(reply | ErrorReply).validate_json(output)
-    if isinstance(answer, ErrorReply):
-        raise FourfoldError(answer.error)
-    return answer
+    if output.startswith(b'{"error":'):
+        raise FourfoldError(ErrorReply.model_validate_json(output).error)
+    return reply.model_validate_json(output)
 
 
 async def _run(question: WhatIf | Why, export: AsyncGenerator[bytes, None]) -> bytes:

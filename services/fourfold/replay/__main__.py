@@ -7,7 +7,7 @@ import os
 import sys
 from functools import partial
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import TypeAdapter
 
 from fourfold.replay.changes import parse_changes
 from fourfold.replay.explanation import explain
@@ -18,17 +18,17 @@ from fourfold_schemas.errors import ErrorReply, FourfoldError
 from fourfold_schemas.inspection import WhatIf, Why
 
 
-def _answer() -> BaseModel:
+def _answer() -> str:
     question: WhatIf | Why = TypeAdapter(WhatIf | Why).validate_json(sys.stdin.buffer.readline())
     try:
         export = Export(iter(partial(sys.stdin.buffer.read, 2**16), b""))
         if isinstance(question, Why):
-            return explain(moments(export), question.turn, question.text)
-        return compare(export.session, moments(export), parse_changes(question.set))
+            return explain(moments(export), question.turn, question.text).model_dump_json()
+        return compare(export.session, moments(export), parse_changes(question.set)).model_dump_json()
     except FourfoldError as failure:
-        return ErrorReply(error=failure.error)
+        return ErrorReply(error=failure.error).model_dump_json(include={"error"})
 
 
 if __name__ == "__main__":
     os.nice(10)
-    sys.stdout.buffer.write(_answer().model_dump_json().encode())
+    sys.stdout.buffer.write(_answer().encode())

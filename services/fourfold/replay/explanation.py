@@ -61,7 +61,7 @@ class _Trail:
             said = [event.finding.answer, *(quote.text for quote in event.finding.quotes)]
             self._store(self._find(turn, f"the finding of subtask {event.index + 1}", "\n".join(said)))
         elif isinstance(event, Noted):
-            self._store(self._find(turn, "a model's note", "\n".join(leaves(event.note.model_dump(mode="json")))))
+            self._store(self._find(turn, "a model's note", "\n".join(line.text for line in event.note.lines)))
         elif isinstance(event, Windowed):
             for answer in event.answers.values():
                 self._store(self._find(turn, _NAMES["answer"], "\n".join(map(block_text, as_blocks(answer.content)))))

@@ -101,7 +101,7 @@ def first_mismatch(recorded: Any, replayed: Any, path: str = "") -> Mismatch | N
     one, other = ("(nothing)" if value is _ABSENT else compact_json(value) for value in (recorded, replayed))
     if one == other:
         return None
-    at = len(os.path.commonprefix([one, other]))
+    at = len(os.path.commonprefix([one, other]))  # noqa: RUF071
     return path, _around(one, at), _around(other, at)
 
 
