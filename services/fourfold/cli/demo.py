@@ -12,7 +12,7 @@ from fourfold.cli.display import safe, turn_view, window_view
 from fourfold.cli.transcripts import turns_of
 from fourfold.client import Client
 from fourfold.service import in_background
-from fourfold.settings import load_settings
+from fourfold.settings import Settings, load_settings
 from fourfold.window.blocks import as_blocks, block_text
 from fourfold_schemas.base import Json
 
@@ -22,8 +22,8 @@ def play(every_window: bool) -> None:
     console.print("Starting NATS, the index, the four workers and the gateway. The assistant's replies are scripted.")
     with tempfile.TemporaryDirectory(prefix="fourfold-demo-") as folder:
         # The demo keeps to its own folder and calls no model, whatever the environment says.
-        own = {"nats_url": None, "nats_port": None, "qdrant_url": None, "model": None, "api_keys": {}}
-        own |= dict.fromkeys(("nats_creds", "nats_ca", "nats_cert", "nats_key"), None)
+        own: dict[str, object] = {"api_keys": {}}
+        own |= dict.fromkeys(["model", "qdrant_url", *(name for name in Settings.model_fields if "nats_" in name)])
         settings = load_settings(data=Path(folder), host="127.0.0.1", port=0, replicas=1).model_copy(update=own)
         with in_background(settings) as service, Client(service.url) as client:
             _converse(console, client, every_window)
