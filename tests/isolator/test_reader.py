@@ -81,6 +81,15 @@ def test_a_short_paragraph_comes_whole_and_under_its_heading():
     assert "under Europe]" in shown
 
 
+def test_two_questions_get_both_answers_and_the_allowance_is_not_padded():
+    shipping = "Shipping to Norway costs 12 euros."
+    text = document(f"{handbook()}\n\n{handbook(20, shipping, seed=3)}")
+    shown = read(text, "How long does a refund take? And what does shipping to Norway cost?", 2500).text
+    assert REFUNDS in shown
+    assert shipping in shown
+    assert count(read(text, "What does shipping to Norway cost?", 2500).text) < 500
+
+
 def test_chinese_is_read():
     text = "仓库每天早上清点货架。" * 200 + "退款会在四十五天内到账。" + "食堂中午供应米饭。" * 200
     assert "退款会在四十五天内到账" in read(document(text), "退款多久到账？", 80).text

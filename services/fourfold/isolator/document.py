@@ -95,8 +95,12 @@ class Document:
         return Scope(self, [unit for block in self._shortlist(question) for unit in self._cut(block)])
 
     def vectors(self, texts: Sequence[str]) -> Floats:
-        """Lines of one shape share a vector: numbers are for keywords to match."""
-        keys = texts if self.layout == "prose" else [re.sub(r"\b\w*\d\w*", "0", text) for text in texts]
+        """In machine output and long texts, units of one shape share a vector: numbers are for keywords to match."""
+        keys = (
+            texts
+            if self.layout == "prose" and self.is_read_whole
+            else [re.sub(r"\b\w*\d\w*", "0", text) for text in texts]
+        )
         if missing := [key for key in dict.fromkeys(keys) if key not in self._vectors]:
             self._vectors.update(zip(missing, self.embed(missing), strict=True))
         return np.array([self._vectors[key] for key in keys])

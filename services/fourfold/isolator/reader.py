@@ -10,13 +10,18 @@ import numpy as np
 from fourfold.isolator.document import Document, Scope
 from fourfold.isolator.layout import Layout, Span, shape
 from fourfold.isolator.relevance import relevance
+from fourfold.search.chunks import sentences
 from fourfold.search.scores import Floats
 from fourfold.window.findings import quoted
 from fourfold.window.tokens import count, head
 from fourfold_schemas.isolation import Quote
 
 _QUESTION_CHARACTERS = 4000
+_MAX_QUESTIONS = 4
 _PLACE_TOKENS = 6
+_GAP, _NOTABLE = 7, 1.5
+"""The allowance is a ceiling. A unit this far below the best, and not this far above the median, is padding."""
+
 _MISSES = 8
 """Units in a row that may fail to fit before the rest of the allowance is left unspent."""
 
@@ -40,8 +45,10 @@ def read(document: Document, question: str, allowance: int, brief: str = "") -> 
     scope = document.scope(question)
     if not scope.units:
         return Reading([], "")
-    scores, matched = relevance(document, scope, question, brief)
-    order = _ranked(scope, scores)
+    judged = [relevance(document, scope, asked, brief) for asked in _questions(question)]
+    matched = any(found for _, found in judged)
+    leads = [_without_padding(scores) - nth / 100 for nth, (scores, found) in enumerate(judged)]
+    order = _ranked(scope, np.max(leads, axis=0))
     chosen = _choose(scope, order, allowance, _PLACE_TOKENS * (2 if document.layout == "lines" else 1))
     headings = {scope.units[at].start: scope.units[at].heading for at in chosen}
     while chosen:
@@ -73,6 +80,18 @@ def quotes_at(source: str, layout: Layout, spans: Iterable[Span], headings: Mapp
     return found
 
 
+def _questions(message: str) -> list[str]:
+    """The whole message and, if it asks several things, each on its own, so that the easiest does not take all."""
+    asked = [message[one.start : one.end] for one in sentences(message) if message[one.end - 1] in "?？"]
+    return [message, *asked[-_MAX_QUESTIONS:]] if len(asked) > 1 else [message]
+
+
+def _without_padding(scores: Floats) -> Floats:
+    """Scores below the best, with minus infinity for padding."""
+    floor = min(scores.max() - _GAP, np.median(scores) + _NOTABLE)
+    return np.where(scores >= floor, scores - scores.max(), np.float32("-inf"))
+
+
 def _ranked(scope: Scope, scores: Floats) -> list[int]:
     """Best first. Each repeat of a shape counts for less, so that one noisy log line cannot fill the allowance."""
     seen: Counter[str] = Counter()
@@ -80,7 +99,7 @@ def _ranked(scope: Scope, scores: Floats) -> list[int]:
     for at in np.argsort(-scores, kind="stable"):
         seen[kind := shape(scope.texts[at])] += 1
         discounted[at] -= math.log(seen[kind]) / 2
-    return [int(at) for at in np.argsort(-discounted, kind="stable")]
+    return [int(at) for at in np.argsort(-discounted, kind="stable") if np.isfinite(scores[at])]
 
 
 def _choose(scope: Scope, order: list[int], room: int, place: int) -> list[int]:
