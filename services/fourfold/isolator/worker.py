@@ -11,6 +11,7 @@ from fourfold.adapters.embedder import shared_embedder
 from fourfold.adapters.store import GoneError
 from fourfold.documents.formats import Unreadable
 from fourfold.isolator.brief import brief
+from fourfold.isolator.extraction import routes
 from fourfold.isolator.investigator import Investigator
 from fourfold.isolator.library import Library
 from fourfold.isolator.material import Material, material_of, referenced
@@ -48,7 +49,7 @@ async def worker(runtime: Runtime) -> AsyncIterator[list[Route[Any]]]:
     runtime.on_forget.append(forget)
     runtime.spawn(runtime.claude.connect() if runtime.claude else asyncio.to_thread(embed, []))
     try:
-        yield [Route(IsolateTurn, isolator.turn), Route(RunSubtask, isolator.subtask, slow=True)]
+        yield [Route(IsolateTurn, isolator.turn), Route(RunSubtask, isolator.subtask, slow=True), *routes(runtime)]
     finally:
         library.close()
 
