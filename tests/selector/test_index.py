@@ -79,6 +79,11 @@ def test_deleting_takes_one_source_or_all_of_an_owner(index):
     assert set(index.payloads(everything)) == {4}
 
 
+def test_a_branch_sees_itself_and_strangers_but_not_its_siblings(index):
+    index.upsert([Point(n, "ann", "ours", f"s{n}", {"family": "f"}, {7: 1.0}) for n in (10, 11)])
+    assert set(index.matching(Where("shelf", ("ours",), ("f", "s10")), {7: 1}, 10)) == {1, HIGH, 10}
+
+
 def test_different_paths_have_different_keys():
     assert len({key("a", "b.c"), key("a.b", "c"), key("a", "b.c", None), key("a", "b.c", "")}) == 4
 

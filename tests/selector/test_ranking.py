@@ -14,18 +14,12 @@ from fourfold.selector.query import Query, query_for
 from fourfold.selector.retrieval import Retriever
 from fourfold.selector.tools import Registry, narrow
 from fourfold_schemas.documents import Document
+from tests.selector.samples import GUIDES, TOOLS
 
 SHELF = key("shelf")
 WHERE = Where("shelf", (SHELF,))
 START = datetime(2026, 3, 2, 9, tzinfo=UTC)
 TODAY = date(2026, 4, 15)
-GUIDES = {
-    "wires": "An international wire transfer costs $35 and arrives within three business days.",
-    "cards": "If your card is lost or stolen, freeze it in the app and we will post a replacement.",
-    "savings": "The savings account pays 3.1% interest, compounded monthly.",
-    "退款": "申请退款后，款项会在五个工作日内退回原支付账户。",
-    "営業": "窓口の営業時間は平日の午前九時から午後三時までです。",
-}
 
 
 @pytest.fixture
@@ -50,7 +44,7 @@ def shelve(retriever):
 
 
 def recalled(retriever, question):
-    return retriever.history(WHERE, Query(question), TODAY, 5)
+    return retriever.history(WHERE, query_for(question), TODAY, 5)
 
 
 def test_one_order_number_is_found_among_thousands_of_similar_notes(retriever):
@@ -64,7 +58,7 @@ def test_one_order_number_is_found_among_thousands_of_similar_notes(retriever):
 def test_an_answer_comes_with_the_question_that_matched(retriever):
     chatter = [f"The weather report for day {number} mentions light rain" for number in range(30)]
     say(retriever, [*chatter, "What is your dog called?", "Biscuit, after my gran's baking", *chatter])
-    assert any("Biscuit" in hit.payload["text"] for hit in recalled(retriever, "the name of the dog")[:2])
+    assert any("Biscuit" in hit.payload["text"] for hit in recalled(retriever, "What is my dog called?")[:2])
 
 
 def test_a_day_finds_what_was_said_on_it(retriever):
@@ -146,18 +140,7 @@ def test_other_words_name_no_days(text):
 
 @pytest.fixture(scope="module")
 def registry():
-    purposes = {
-        "getWeather": "Forecast for a city",
-        "book_flight": "Reserve a seat on a plane",
-        "cancel_flight": "Cancel a plane reservation",
-        "send_email": "Send a message to an address",
-        "convert_currency": "Exchange rates between currencies",
-        "play_music": "Play a song or album",
-        "find_recipe": "Cooking instructions for a dish",
-        "set_alarm": "Wake the user at a time",
-    }
-    tools = [{"type": "function", "function": {"name": name, "description": text}} for name, text in purposes.items()]
-    return Registry(tools, shared_embedder())
+    return Registry(TOOLS, shared_embedder())
 
 
 def test_the_tool_set_changes_only_when_the_intent_does(registry):

@@ -17,6 +17,9 @@ from fourfold.window.tokens import count
 DEPTH = 100
 """Results taken from each of the two searches."""
 
+REACH = 10.0
+"""What scores this far below the best is not worth its room, however much there is."""
+
 USUAL_TERMS = 40
 SITTING_GAP_SECONDS = 1800
 """A longer silence starts a new sitting."""
@@ -128,13 +131,16 @@ def rank(
         for step, share in _LOANS.items():
             if since_opening + step >= 0:
                 score += share * by_message.get((point & -STEP) + step * STEP, 0)
+        if not score:
+            continue
         score += payload["prior"] + 2.6 * (payload["name"] in named)
         if period:
             score += 3.0 * period.nearness(day_of(payload))
         if asks_when and _TELLS_WHEN.search(payload["text"]):
             score += 1.5
         ranked.append((round(score, 4), point))
-    return sorted(ranked, reverse=True)
+    ranked.sort(reverse=True)
+    return [pair for pair in ranked if pair[0] >= ranked[0][0] - REACH]
 
 
 def falls_in(period: Period | None, payload: Payload) -> bool:
