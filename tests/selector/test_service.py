@@ -27,7 +27,7 @@ def said(*texts, **fields):
 
 def long_chat():
     filler = [f"Batch {n} of the tomato seedlings needs water and a little more sunlight this week." for n in range(70)]
-    return said("Hello", "Hi", LOCKER, "Noted", at="2026-03-02T09:00:00", name="Ann") + said(*filler)
+    return said("Hello", LOCKER, at="2026-03-02T09:00:00", name="Ann") + said(*filler)
 
 
 def attached(reply, kind):
