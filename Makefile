@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test chaos k8s-check schemas
+.PHONY: setup demo test bench chaos k8s-check schemas
 
 setup: .venv/installed
 
@@ -22,6 +22,12 @@ test: setup
 
 schemas: setup
 	$(BIN)/python -m fourfold_schemas.generate
+
+bench: setup
+	$(BIN)/uv pip install --quiet --python .venv --editable . --group peers
+	$(BIN)/uv venv --quiet --allow-existing --python .venv .venv-headroom
+	$(BIN)/uv pip install --quiet --python .venv-headroom --group headroom
+	$(BIN)/python -m benchmarks $(ARGS)
 
 chaos: setup
 	$(BIN)/python -m tests.chaos $(ARGS)

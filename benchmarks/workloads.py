@@ -6,15 +6,17 @@ from collections.abc import Iterator
 
 from fourfold_schemas.base import Json
 
-_WORDS = """account address adjust airport almond anchor apply approve archive arrive autumn backup balance basket battery
-bicycle billing border branch bridge budget cabin camera cancel canvas carrier cellar charge circuit client coffee column
+_WORDS = """
+account address adjust airport almond anchor apply approve archive arrive autumn backup balance basket battery bicycle
+billing border branch bridge budget cabin camera cancel canvas carrier cellar charge circuit client coffee column
 concert copper courier credit customer deadline deliver deposit desert dinner discount doctor engine estimate export
-factory festival filter flight forest freight garden glacier guitar harbour holiday import inspect invoice island jacket
-journey kettle kitchen ladder lantern lecture ledger letter library licence market meadow meeting mirror monitor morning
-mountain museum network orchard packet painting parcel payment pepper picnic pilot platform pottery printer quarter
-receipt recipe refund repair report reserve river router saddle sample schedule season server shelter signal station
-storage studio summer supplier switch theatre ticket timber tomato tractor traffic transfer tunnel update valley vendor
-village voucher warehouse weather window winter workshop""".split()
+factory festival filter flight forest freight garden glacier guitar harbour holiday import inspect invoice island
+jacket journey kettle kitchen ladder lantern lecture ledger letter library licence market meadow meeting mirror
+monitor morning mountain museum network orchard packet painting parcel payment pepper picnic pilot platform pottery
+printer quarter receipt recipe refund repair report reserve river router saddle sample schedule season server shelter
+signal station storage studio summer supplier switch theatre ticket timber tomato tractor traffic transfer tunnel
+update valley vendor village voucher warehouse weather window winter workshop
+""".split()
 _GLUE = "the a my our for with near after before and of in on about".split()
 
 SYSTEM = "You are a careful operations assistant. Look things up before you change them, and keep replies short."
@@ -75,3 +77,7 @@ def question(rng: random.Random) -> str:
 def documents(seed: int, count: int) -> list[Json]:
     rng = random.Random(seed)
     return [{"id": f"doc-{seed}-{n}", "title": sentence(rng, 4), "text": paragraph(rng, 6)} for n in range(count)]
+
+
+def seeded(*seeds: int) -> random.Random:
+    return random.Random(str(seeds))

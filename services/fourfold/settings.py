@@ -66,6 +66,8 @@ class Settings(BaseSettings):
     """Where `/v1/messages` sends its windows."""
     proxy_policy: Policy | None = None
     """The policy for `/v1/messages`, as JSON."""
+    proxy_user: str | None = Field(default=None, max_length=256)
+    """The user of `/v1/messages` requests that name none."""
 
     turn_timeout: float = Field(default=60, gt=0)
     """Seconds until a turn that no worker has finished ends in a typed failure."""

@@ -39,6 +39,8 @@ class Progress:
     def __init__(self, runtime: Runtime, inbox: Inbox, memories: Memories) -> None:
         self._runtime, self._inbox, self._memories = runtime, inbox, memories
         self._remembered: LRUCache[int, bool] = LRUCache(20_000)
+        self._sent: LRUCache[tuple[int, bool], bool] = LRUCache(20_000)
+        """Attempts whose subtasks (True) or job (False) are queued. A slow turn outlasts the queue's own deduping."""
 
     async def accepted(self, head: Head, ticket: Ticket) -> None:
         """Do what a turn that was just stored calls for."""
@@ -57,9 +59,10 @@ class Progress:
             await self._fan_out(head, turn, len(turn.plan.tasks))
         elif overdue(ticket):
             await self.close(head, ticket, Failed(error=too_late(stored=True).error))
-        else:
+        elif (ticket.attempt, False) not in self._sent:
             job = Job(ticket=ticket, seq=head.seq, ack=self._inbox.ack_of(ticket.attempt))
             await self.dispatch(head.key, head.state, job)
+            self._sent[ticket.attempt, False] = True
 
     async def dispatch(self, key: Key, state: State, job: Job) -> None:
         answers = await answers_for(self._runtime.sessions, self._memories, key, state)
@@ -97,11 +100,12 @@ class Progress:
         ticket = turn.ticket
         missing = [index for index in range(count) if index not in turn.found]
         if missing and not overdue(ticket):
-            for index in missing:
+            for index in missing if (ticket.attempt, True) not in self._sent else ():
                 task = RunSubtask(
                     key=head.key, seq=head.seq, attempt=ticket.attempt, index=index, deadline=ticket.deadline
                 )
                 await self._runtime.bus.send(task, id=f"{ticket.attempt}.{index}")
+            self._sent[ticket.attempt, True] = True
             return
         findings = [turn.found.get(index) or Finding(status="timed_out") for index in range(count)]
         deadline = datetime.now(UTC) + timedelta(seconds=self._runtime.settings.turn_timeout)

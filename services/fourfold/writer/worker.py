@@ -8,7 +8,7 @@ from fourfold.adapters.delivery import Consumer, Route
 from fourfold.adapters.inbox import Inbox
 from fourfold.adapters.streams import INBOX
 from fourfold.runtime import Runtime
-from fourfold.writer import documents, erasure
+from fourfold.writer import documents, erasure, forks
 from fourfold.writer.memory import Memories
 from fourfold.writer.progress import Progress
 from fourfold.writer.proposals import Proposals
@@ -32,4 +32,5 @@ async def worker(runtime: Runtime) -> AsyncIterator[list[Route[Any]]]:
             *memories.routes,
             *documents.routes(runtime),
             *erasure.routes(runtime),
+            *forks.routes(runtime),
         ]
