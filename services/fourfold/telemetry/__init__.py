@@ -15,7 +15,7 @@ from fourfold.telemetry.metrics import (
     render_metrics,
 )
 from fourfold.telemetry.probes import probe_server
-from fourfold.telemetry.traces import trace_headers
+from fourfold.telemetry.traces import span, trace_headers
 
 __all__ = [
     "CONTENT_TYPE",
@@ -28,6 +28,7 @@ __all__ = [
     "record_receipt",
     "record_turn",
     "render_metrics",
+    "span",
     "trace_headers",
 ]
 
@@ -43,7 +44,7 @@ def move(role: str, headers: Mapping[str, str] | None = None) -> Iterator[None]:
     """Time one delivery, as a span of the trace that its headers name."""
     started = perf_counter()
     try:
-        with traces.span(role, headers):
+        with span(role, headers):
             yield
     except Exception:
         metrics.record_move_error(role)

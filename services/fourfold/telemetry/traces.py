@@ -27,6 +27,7 @@ def configure(role: str) -> None:
 
 
 def span(name: str, headers: Mapping[str, str] | None) -> AbstractContextManager[None]:
+    """Work in the trace that the headers name, or in a new one if they name none."""
     return _span(_tracer, name, headers or {}) if _tracer else nullcontext()
 
 
@@ -46,8 +47,8 @@ def _span(tracer: "Tracer", name: str, headers: Mapping[str, str]) -> Iterator[N
     from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
     # Only the ids travel on: a caller's `tracestate` is free text, and may be long.
-    parent = next((value for key, value in headers.items() if key.lower() == "traceparent"), None)
-    context = TraceContextTextMapPropagator().extract({"traceparent": parent}) if parent else None
+    parent = next((value for key, value in headers.items() if key.lower() == "traceparent"), "")
+    context = TraceContextTextMapPropagator().extract({"traceparent": parent})
     # An exception's message can quote a conversation, so the span gets its type alone.
     with tracer.start_as_current_span(
         name, context, SpanKind.CONSUMER, record_exception=False, set_status_on_exception=False

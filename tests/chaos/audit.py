@@ -1,0 +1,35 @@
+"""Reads back what a run left in the log, with empty caches."""
+
+import asyncio
+import json
+
+from fourfold.adapters.transcript import messages_after
+from fourfold.replay.moments import moments
+from fourfold.replay.verification import verify
+from fourfold.runtime import connected
+from fourfold.settings import Settings
+from fourfold.window.assembly import assemble
+from fourfold.window.replies import reply_for
+
+
+async def read_back(history, url):
+    async with connected(Settings(), url, provisioned=False) as runtime:
+        for at in range(0, len(history.sessions), 8):
+            await asyncio.gather(*(_read_session(runtime, session) for session in history.sessions[at : at + 8]))
+
+
+async def _read_session(runtime, session):
+    sessions = runtime.sessions
+    if (head := await sessions.find("default", session.name)) is None:
+        return
+    session.transcript = [message.published["content"] async for message in messages_after(sessions, head.key, 0)]
+    # The replay folds the whole log from its start. The recorded reply comes by the turn index and checkpoints.
+    log = list(moments([(entry.seq, await sessions.parse(entry)) async for entry in runtime.log.read(head.key.path)]))
+    replayed = {moment.turn_id: assemble(moment.state) for moment in log if moment.handed_out}
+    if difference := verify(session.name, log).difference:
+        del replayed[difference.turn_id]
+    for turn in session.turns:
+        turn.replayed = replayed.get(turn.turn_id)
+        if outcome := await sessions.outcome(head, turn.turn_id):
+            then = await sessions.at(head.key, outcome.seq)
+            turn.recorded = json.loads(reply_for(then.state, then.event).model_dump_json())
