@@ -103,6 +103,8 @@ class Cuts:
 
 
 def _like(slot: Slot, part: Part) -> Slot:
+    if slot.part.kind == "repair":  # As an excerpt, it would pass for a person's words.
+        part = part.model_copy(update={"kind": "repair"})
     return Slot(part, part.tokens, slot.new, slot.recent)
 
 

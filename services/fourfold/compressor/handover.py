@@ -1,24 +1,21 @@
 """The one part that stands for all that has left the window: the note, and the ledger below it."""
 
-import re
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import islice
 
 from fourfold.compressor import ledger, note
 from fourfold.compressor.entries import entries_of, values_of
-from fourfold.compressor.quotations import goal_of, quotations
+from fourfold.compressor.quotations import goal_of, quotations, system_text
 from fourfold.compressor.steps import WHOLE, Slot
 from fourfold.compressor.terms import Terms
 from fourfold.compressor.values import is_identifier, values_in
-from fourfold.window.anthropic import write_system
 from fourfold.window.attachments import wrapped
 from fourfold.window.blocks import added, block_text
 from fourfold.window.tokens import count
 from fourfold_schemas.handover import Carry
 from fourfold_schemas.window import Part
 
-PREFACE = 42
+PREFACE = 46
 """Raw tokens of a handover that holds nothing."""
 _LEDGER = "Exact values, oldest source first:"
 _KEPT = 2
@@ -32,18 +29,13 @@ class Handover:
         self.terms, self.new, self.now = terms, new, terms.state.messages
         self.carry: Carry = terms.state.window.carry
 
-    @cached_property
-    def _system(self) -> str:
-        prompt = self.terms.state.prompt
-        return "\n".join(map(block_text, write_system(prompt.system, prompt.preamble)))
-
     def write(self, leaving: Sequence[Part]) -> None:
         """Record the values and statements of parts that will no longer be whole."""
         terms, parts = self.terms, (*self.terms.state.window.parts, *self.new)
         calls = {part.block["id"]: part for part in parts if part.block.get("type") == "tool_use"}
         carry = self.carry if self.carry.counted == self.now else ledger.with_use(self.carry, parts, self.now)
         carry = ledger.with_entries(carry, entries_of(leaving, calls), self.now, _KEPT * terms.ledger)
-        lines = quotations(leaving, " ".join(re.findall(r"\w+", self._system.lower())))
+        lines = quotations(leaving, terms.state.prompt)
         last = max((part.n for part in leaving if part.type == "text"), default=0)
         rolled = note.rolled(note.adopted(carry.note, terms.state.ahead), lines, last, _KEPT * terms.note)
         self.carry = carry.model_copy(update={"note": rolled})
@@ -63,7 +55,7 @@ class Handover:
         left = min(left - count(sections[0]), terms.ledger) - count(_LEDGER) - 2
         if left > 0 and self.carry.ledger:
             visible = {value for part in kept if part.kind in WHOLE for value in values_of(part)}
-            visible.update(values_in(self._system), values_in(sections[0]))
+            visible.update(values_in(system_text(terms.state.prompt)), values_in(sections[0]))
             if pressed:
                 visible.update(v for entry in self.carry.ledger for v in entry.values if not is_identifier(v))
             values = ledger.written(ledger.best(self.carry, visible, self.now, left, ledger.LEAST_RATE), left)
@@ -71,8 +63,8 @@ class Handover:
         lines = [line for section in sections for line in section.split("\n") if line]
         if pressed and not lines:
             return None
-        how = "; fourfold_recall reads m1 and on in full" if terms.pointer.recall else ""
-        preface = f"Partial notes on earlier turns that were removed or cut{how}."
+        how = " fourfold_recall reads any of them." if terms.pointer.recall else ""
+        preface = f"Partial notes on what was removed or cut from messages m1 to m{self.now}.{how}"
         while (part := added("note", 0, wrapped("handover", "\n".join([preface, *lines])))).tokens > limit:
             lines.pop()
         return part

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 from fourfold.compressor.values import around, is_identifier, values_in
 from fourfold.search.chunks import sentences
+from fourfold.window.anthropic import write_system
 from fourfold.window.blocks import block_text
 from fourfold.window.intake import is_spoken
 from fourfold_schemas.handover import Line, NoteField
+from fourfold_schemas.log import Prompt
 from fourfold_schemas.window import Part
 
 _WIDTH = 180
@@ -61,6 +64,10 @@ _COURTESY = _cue(
 _WORDS = re.compile(r"\w+")
 
 
+def system_text(prompt: Prompt) -> str:
+    return "\n".join(map(block_text, write_system(prompt.system, prompt.preamble)))
+
+
 def is_courtesy(text: str) -> bool:
     return len(text) < 80 and _COURTESY.fullmatch(text.strip()) is not None
 
@@ -71,9 +78,9 @@ def subject_of(text: str) -> tuple[str, str] | None:
     return (found[1].lower(), text[found.end() :]) if found and not _ANOTHER.search(text) else None
 
 
-def quotations(parts: Iterable[Part], system: str) -> Iterator[Line]:
-    """The sentences of `parts` that are worth a line. The assistant's are left out if they recite `system`."""
-    parts = list(parts)
+def quotations(parts: Iterable[Part], prompt: Prompt) -> Iterator[Line]:
+    """The sentences of `parts` that are worth a line. The assistant's are left out if they recite the prompt."""
+    parts, system = list(parts), cache(lambda: " ".join(_WORDS.findall(system_text(prompt).lower())))
     acting = {part.n for part in parts if part.type == "tool_use"}
     for part in parts:
         if part.type != "text" or part.ref is None or part.kind not in ("message", "excerpt"):
@@ -84,7 +91,7 @@ def quotations(parts: Iterable[Part], system: str) -> Iterator[Line]:
             continue
         for sentence in _sentences(text):
             found = _from_person(sentence) if spoken else _from_assistant(sentence, part.n in acting)
-            if found and (spoken or not _recites(sentence, system)):
+            if found and (spoken or not _recites(sentence, system())):
                 field, weight, at = found
                 yield Line(field=field, n=part.n, text=around(sentence, at, _WIDTH), weight=weight)
 

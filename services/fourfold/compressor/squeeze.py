@@ -1,15 +1,14 @@
 """Fitting what is promised into the room. Promises give way in a fixed order, and pins last of all."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from fourfold.compressor.excerpts import LEAST
 from fourfold.compressor.sizing import level
-from fourfold.compressor.steps import Slot, Step, opening_of, promise, size_of, slots_of
+from fourfold.compressor.steps import WHOLE, Slot, Step, opening_of, promise, size_of, slots_of
 from fourfold.compressor.terms import Terms
 from fourfold.window.models import budget_of, scaled
 from fourfold_schemas.errors import FourfoldError
 
-REPLY = 0.25
 _OVERSIZED = 0.55
 """Of the room. An old message that kept more would bring a rewrite on nearly every turn."""
 
@@ -17,20 +16,13 @@ _OVERSIZED = 0.55
 def squeeze(terms: Terms, steps: Sequence[Step], room: int, reserve: int) -> None:
     """Mark the promised steps, and size them to fit `room`, with `reserve` to spare if that breaks no promise."""
     promise(steps, terms.quarter, terms.policy.keep_turns)
-    most, opening = int(terms.room * _OVERSIZED), opening_of(steps)
-    whole: set[Slot] = set()
+    most, opening, latest = int(terms.room * _OVERSIZED), opening_of(steps), opening_of(steps[::-1])
     for step in [step for step in steps if step.promised]:
         if step.is_reply:
             said = [slot for slot in step.slots if slot.part.role == "assistant"]
-            level(
-                said,
-                max(terms.quarter, int(REPLY * terms.room)),
-                lambda slot: slot.size if slot.recent or slot.part.pin else LEAST,
-            )
+            level(said, terms.quarter, lambda slot: slot.size if slot.recent or slot.part.pin else LEAST)
         elif step is not steps[-1] and not step.is_pinned:
             level(step.slots, most)
-        if step.size <= most and (step is opening or step.is_pinned):
-            whole.update(slot for slot in step.slots if slot.part.ref)
 
     def fits(limit: int, keeps: set[Slot]) -> bool:
         slots = slots_of(step for step in steps if step.promised)
@@ -41,18 +33,27 @@ def squeeze(terms: Terms, steps: Sequence[Step], room: int, reserve: int) -> Non
             slot.size = size
         return False
 
-    slots = slots_of(step for step in steps if step.promised)
-    pins, recent = {slot for slot in slots if slot.part.pin}, {slot for slot in slots if slot.recent}
-    if any(fits(limit, whole | recent | more) for more in (pins, set[Slot]()) for limit in (room - reserve, room)):
+    pinned = [step for step in steps if step.is_pinned]
+    pins, first, last = _whole(pinned, most), _whole([opening], most), _whole([latest], most)
+    recent = {slot for slot in slots_of(steps) if slot.recent}
+    wishes = [pins | first | last | recent | _whole(pinned, room), pins | first | last | recent]
+    if any(fits(limit, keeps) for keeps in wishes for limit in (room - reserve, room)):
         return
-    pins &= whole
-    if fits(room, pins | recent):
+    if fits(room, pins | first | recent) or fits(room, pins | last | recent):
         return
     for slot in recent:
         slot.recent = False
     promise(steps, 0, 0)
-    if not fits(room, pins) and not (len(pins) == 1 and fits(room, set())):
+    wishes = [pins | first | last, pins | last, pins | first, pins, *([set[Slot]()] if len(pinned) == 1 else [])]
+    if not any(fits(room, keeps) for keeps in wishes):
         raise _too_much(terms, [step for step in steps if step.promised], pins, room)
+
+
+def _whole(steps: Iterable[Step | None], most: int) -> set[Slot]:
+    """The published parts of these steps, but for those that are oversized or cut already."""
+    slots = [[slot for slot in step.slots if slot.part.ref] for step in steps if step]
+    intact = ([slot for slot in some if slot.part.kind in WHOLE and slot.size == slot.part.tokens] for some in slots)
+    return {slot for some in intact if size_of(some) <= most for slot in some}
 
 
 def _too_much(terms: Terms, steps: Sequence[Step], pins: set[Slot], room: int) -> FourfoldError:

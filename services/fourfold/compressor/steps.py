@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from fourfold.window.blocks import BLOCK_OVERHEAD, block_text
 from fourfold.window.intake import is_spoken
+from fourfold.window.media import media_tokens
 from fourfold.window.tokens import count
 from fourfold_schemas.window import Part
 
@@ -123,6 +124,7 @@ def _newest_messages(slots: Sequence[Slot]) -> Iterator[list[Slot]]:
 
 def _said_tokens(slot: Slot) -> int:
     """The least that a fair count could give, so that the promise holds however the caller counts."""
-    if slot.part.type == "tool_use":
-        return count(block_text(slot.part.block)) + BLOCK_OVERHEAD
-    return slot.part.tokens
+    part = slot.part
+    if part.type in ("text", "tool_result", "document") or media_tokens(part.block) is not None:
+        return part.tokens
+    return count(block_text(part.block)) + BLOCK_OVERHEAD

@@ -1,24 +1,65 @@
-"""The compressor's subscriber. It proposes a window, and never writes."""
+"""The compressor's subscriber. It proposes windows and notes, and never writes."""
 
+import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
+from cachetools import TTLCache
+
+from fourfold.adapters.claude import Claude, ModelError
 from fourfold.adapters.delivery import Route
 from fourfold.adapters.offload import offload
 from fourfold.compressor.decision import compress
+from fourfold.compressor.summariser import is_due, summarise
+from fourfold.compressor.terms import Terms, terms_for
 from fourfold.runtime import Runtime
-from fourfold_schemas.work import CommitTurn, CompressTurn, IsolateTurn
+from fourfold.search.terms import forget_words
+from fourfold_schemas.subjects import Key
+from fourfold_schemas.work import CommitNote, CommitTurn, CompressTurn, IsolateTurn
+
+logger = logging.getLogger(__name__)
+
+_NOTES_AT_ONCE = 64
+_PAUSE_SECONDS = 30
+"""After a failed note, a session's turns ask for no other for this long."""
 
 
 @asynccontextmanager
 async def worker(runtime: Runtime) -> AsyncIterator[list[Route[Any]]]:
-    async def turn(task: CompressTurn) -> None:
-        state = await runtime.sessions.state_of(task.key, task.job)
+    runtime.on_forget.append(lambda tenant, owner: forget_words())
+    yield [Route(CompressTurn, Compressor(runtime).turn)]
+
+
+class Compressor:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._noting: set[Key] = set()
+        self._paused: TTLCache[Key, bool] = TTLCache(10_000, _PAUSE_SECONDS)
+
+    async def turn(self, task: CompressTurn) -> None:
+        runtime, key = self._runtime, task.key
+        state = await runtime.sessions.state_of(key, task.job)
         size = 4 * (state.window.sent + sum(sum(message.tokens) for message in state.pending))
         draft = await offload(size, compress, state, task.selection, task.answers)
         step = IsolateTurn if draft.reads else CommitTurn
-        onward = step(key=task.key, job=task.job, answers=task.answers, selection=task.selection, draft=draft)
+        onward = step(key=key, job=task.job, answers=task.answers, selection=task.selection, draft=draft)
         await runtime.bus.send(onward, id=str(task.job.ticket.attempt))
+        busy = key in self._noting or key in self._paused or len(self._noting) >= _NOTES_AT_ONCE
+        if runtime.claude and not (task.job.preview or busy):
+            self._noting.add(key)
+            runtime.spawn(self._note(runtime.claude, task, terms_for(state, task.selection), size))
 
-    yield [Route(CompressTurn, turn)]
+    async def _note(self, claude: Claude, task: CompressTurn, terms: Terms, size: int) -> None:
+        """No turn waits for this. If it fails or is lost, quotations serve."""
+        runtime, key = self._runtime, task.key
+        try:
+            if await offload(size, is_due, terms) and (
+                note := await summarise(claude, terms, runtime.settings.model_window)
+            ):
+                await runtime.bus.send(CommitNote(key=key, seq=task.job.seq, note=note), id=str(task.job.seq))
+        except ModelError as error:
+            self._paused[key] = True
+            logger.warning("The model wrote no note, so quotations serve: %s", error)
+        finally:
+            self._noting.discard(key)
