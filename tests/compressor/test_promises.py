@@ -79,7 +79,7 @@ def check_present(session, reply, room, shrunk):
             assert said in window
     used = 0
     for batch in batches(published)[:6]:
-        used += size(batch) + 5000 * ("image" in json.dumps(batch))
+        used += size(batch) + 3 * len(batch) + 5000 * ("image" in json.dumps(batch))
         if used > room // 4 or shrunk:
             break
         assert words("\n".join(texts(batch))) <= words(window)

@@ -1,7 +1,7 @@
 """What is written to the ledger from a part that is about to leave: each exact value, in enough of its context."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Literal
 
@@ -68,7 +68,8 @@ def entries_of(parts: Iterable[Part], calls: Mapping[str, Part]) -> Iterator[Ent
         else:
             call = calls.get(part.block.get("tool_use_id", ""))
             source = f"result of {call_label(call)}" if call else part.role if origin != "assistant" else "you"
-            rows = _text_rows(part)
+            records = rows_of(block_text(part.block), brief=True) if part.type == "tool_result" else None
+            source, rows = source + _description(records or []), _text_rows(part, records)
         for place, (row, values) in enumerate(islice(rows, _MOST)):
             yield Entry(
                 ref=part.ref,
@@ -92,8 +93,13 @@ def _call_rows(call: Part) -> Iterator[tuple[Row, list[str]]]:
             yield row._replace(text=label + row.text), values
 
 
-def _text_rows(part: Part) -> Iterator[tuple[Row, list[str]]]:
-    rows = rows_of(block_text(part.block), brief=True) if part.type == "tool_result" else None
+def _description(rows: Sequence[Row]) -> str:
+    """The first few plain words of a record, such as a name or a status, which say what its values belong to."""
+    plain = (row.text for row in rows[:_MOST] if not row.table and row.cells.replace(" ", "").isalpha())
+    return "".join(f", {text}" for text in islice((text for text in plain if len(text) <= _LABEL), 2))
+
+
+def _text_rows(part: Part, rows: Sequence[Row] | None) -> Iterator[tuple[Row, list[str]]]:
     if rows is None:
         text = text_of(part)
         if code := _code(part, text):

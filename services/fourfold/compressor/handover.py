@@ -18,6 +18,7 @@ from fourfold_schemas.window import Part
 PREFACE = 46
 """Raw tokens of a handover that holds nothing."""
 _LEDGER = "Exact values, oldest source first:"
+POOL = 4000
 _KEPT = 2
 """How many times more is carried than is shown."""
 
@@ -34,7 +35,7 @@ class Handover:
         terms, parts = self.terms, (*self.terms.state.window.parts, *self.new)
         calls = {part.block["id"]: part for part in parts if part.block.get("type") == "tool_use"}
         carry = self.carry if self.carry.counted == self.now else ledger.with_use(self.carry, parts, self.now)
-        carry = ledger.with_entries(carry, entries_of(leaving, calls), self.now, _KEPT * terms.ledger)
+        carry = ledger.with_entries(carry, entries_of(leaving, calls), self.now, max(POOL, _KEPT * terms.ledger))
         lines = quotations(leaving, terms.state.prompt)
         last = max((part.n for part in leaving if part.type == "text"), default=0)
         rolled = note.rolled(note.adopted(carry.note, terms.state.ahead), lines, last, _KEPT * terms.note)

@@ -15,9 +15,9 @@ HALF_LIFE = 40
 """Messages after which a use counts for half."""
 USE = {"call": 1.0, "user": 1.0, "assistant": 0.3}
 """What one mention adds to a value. A value that only a tool has mentioned is not in use yet."""
-UNUSED = 0.3
+UNUSED = 0.15
 """What an identifier is worth for being there at all. Names and figures are worth a tenth of that."""
-ASSOCIATION = 6
+ASSOCIATION = 10
 LINE = 1.0
 NAME = 0.1
 FIGURE = 0.1

@@ -103,10 +103,10 @@ def _sentences(text: str) -> Iterator[str]:
 
 
 def goal_of(text: str, n: int) -> Line | None:
-    """The first wish in an opening request, or else its first words."""
+    """The fullest of the first sentences of an opening request, and by preference a wish."""
     said = [sentence for sentence in _sentences(text[:_SCANNED]) if not is_courtesy(sentence) and " " in sentence]
-    wish = next((sentence for sentence in said[:3] if _WISH.search(sentence)), said[0] if said else None)
-    return Line(field="Goal", n=n, text=around(wish, 0, _WIDTH // 2)) if wish else None
+    wish = max(said[:4], key=lambda words: min(len(words), 120) + 30 * bool(_WISH.search(words)), default=None)
+    return Line(field="Goal", n=n, text=around(wish, 0, 120)) if wish else None
 
 
 def _from_person(sentence: str) -> tuple[NoteField, int, int] | None:

@@ -114,12 +114,17 @@ def _newest_messages(slots: Sequence[Slot]) -> Iterator[list[Slot]]:
         if message:
             after = message[-1].part
             same = (after.n, after.role) == (slot.part.n, slot.part.role)
-            if not same and not after.type == slot.part.type == "tool_result":
+            if not (same or (_is_result(after) and _is_result(slot.part))):
                 yield message
                 message = []
         message.append(slot)
     if message:
         yield message
+
+
+def _is_result(part: Part) -> bool:
+    """One that answered no call is shown as text, and still belongs to its batch."""
+    return part.type == "tool_result" or (part.kind, part.role) == ("repair", "user")
 
 
 def _said_tokens(slot: Slot) -> int:
