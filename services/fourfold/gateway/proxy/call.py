@@ -19,6 +19,7 @@ from fourfold_schemas.subjects import Key, token
 from fourfold_schemas.turns import MAX_MESSAGES, MAX_TOOLS
 
 SESSION, USER, SCOPE, POLICY = (f"x-fourfold-{name}" for name in ("session", "user", "scope", "policy"))
+_WORDS = ("text", "thinking", "redacted_thinking")
 
 
 class _Body(Shape):
@@ -65,7 +66,11 @@ class Call:
 
 def read_call(data: bytes, headers: Mapping[str, str], tenant: str, settings: Settings) -> Call:
     """Raises `FourfoldError`, which names the field or header at fault."""
+    if headers.get("content-encoding", "identity") != "identity":
+        raise FourfoldError.of("invalid_request", "Send the body without compression.", "content-encoding")
     body = _json(data.removeprefix(b"\xef\xbb\xbf"), "body")
+    if body.get("thread"):
+        raise FourfoldError.of("invalid_request", "Leave it out, and send the whole history.", "thread")
     try:
         _Body.model_validate(body)
     except ValidationError as failure:
@@ -73,7 +78,7 @@ def read_call(data: bytes, headers: Mapping[str, str], tenant: str, settings: Se
     messages = body["messages"]
     check_message(messages, len(messages) - 1)
     last = as_blocks(messages[-1].get("content"))
-    is_prefill = len(messages) > 1 and messages[-1]["role"] == "assistant" and last and last[-1]["type"] == "text"
+    is_prefill = len(messages) > 1 and messages[-1]["role"] == "assistant" and last and last[-1]["type"] in _WORDS
     messages, prefill = (messages[:-1], messages[-1:]) if is_prefill else (messages, [])
     session, scope = _id(headers, SESSION, MAX_ROOT), _id(headers, SCOPE)
     user = _id(headers, USER)

@@ -7,6 +7,7 @@ same body, which makes a retry safe, and refuses any other, which is the signal 
 import asyncio
 import secrets
 from datetime import UTC, datetime
+from itertools import takewhile
 
 from pydantic_core import from_json
 
@@ -89,7 +90,8 @@ class Conversation:
             if mark and await self._outcome(mark.point):
                 self.point, new = mark.point, self._since(length + holds_reply)
                 # Thinking is valid only after the very window that it was a reply to.
-                kept = int(trusted and not holds_reply)
+                replies = takewhile(lambda message: message["role"] == "assistant", new)
+                kept = len(list(replies)) if trusted else 0
                 return [*new[:kept], *map(without_thinking, new[kept:])], mark.usage
         return self._since(0), None
 

@@ -21,7 +21,9 @@ _TYPES = {
 
 def error_body(error: Error) -> Json:
     kind = _TYPES.get(_status(error), "api_error")
-    return {"type": "error", "error": {"type": kind, "message": f"Fourfold: {error.message}"}}
+    # On this code the SDKs' tool runners send the whole history instead, from then on.
+    details = {"details": {"error_code": "thread_unsupported_request"}} if error.field == "thread" else {}
+    return {"type": "error", "error": {"type": kind, "message": f"Fourfold: {error.message}", **details}}
 
 
 def error_response(error: Error) -> Response:
