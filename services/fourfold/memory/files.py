@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
-from itertools import groupby, islice
+from itertools import islice
 from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter, ValidationError
 
+from fourfold.memory.authors import authors_after
 from fourfold.memory.paths import MAX_PATH, ROOT, Refusal, inside, parents
 from fourfold_schemas.base import Frozen, Json
 from fourfold_schemas.memory import Change, File, ToolResult
@@ -120,7 +121,7 @@ class Tree:
 
     def _create(self, command: _Create) -> str:
         path = inside(command.path)
-        self._apply(self._way_to(path) | {path: self._written(path, command.file_text)})
+        self._apply(self._way_to(command.path) | {path: self._written(path, command.file_text)})
         return f"File created successfully at: {command.path}"
 
     def _replace(self, command: _Replace) -> str:
@@ -153,7 +154,7 @@ class Tree:
     def _delete(self, command: _Delete) -> str:
         if not (path := inside(command.path)):
             raise Refusal(f"The {ROOT} directory itself cannot be deleted. Delete what is in it.")
-        if self._find(path) is None:
+        if self._find(command.path) is None:
             raise Refusal(f"The path {command.path} does not exist")
         self._apply(dict.fromkeys([path, *(file.path for file in self._below(path))]))
         return f"Successfully deleted {command.path}"
@@ -162,9 +163,9 @@ class Tree:
         old, new = inside(command.old_path), inside(command.new_path)
         if not old:
             raise Refusal(f"The {ROOT} directory itself cannot be renamed.")
-        if (top := self._find(old)) is None:
-            raise Refusal(f'memory: no such file or directory: "{old}"')
-        changes = self._way_to(new)
+        if (top := self._find(command.old_path)) is None:
+            raise _fault("no such file or directory", command.old_path)
+        changes = self._way_to(command.new_path)
         if new.startswith(f"{old}/"):
             raise Refusal(f"The directory {command.old_path} cannot be moved into itself.")
         for file in (top, *self._below(old)):
@@ -178,9 +179,10 @@ class Tree:
     def _get(self, path: str) -> File | None:
         return self._files.get((self._scope, path))
 
-    def _find(self, path: str) -> File | None:
+    def _find(self, given: str) -> File | None:
+        path = inside(given)
         if any((above := self._get(parent)) and above.text is not None for parent in parents(path)):
-            raise Refusal(f'memory: not a directory: "{path}"')
+            raise _fault("not a directory", given)
         return self._get(path)
 
     def _is_directory(self, path: str) -> bool:
@@ -192,15 +194,15 @@ class Tree:
 
     def _read(self, given: str) -> str:
         if self._is_directory(path := inside(given)):
-            raise Refusal(f'memory: not a regular file: "{path}"')
+            raise _fault("not a regular file", given)
         if (file := self._get(path)) is None:
             raise Refusal(f"The path {given} does not exist. Please provide a valid path.")
         return file.text or ""
 
-    def _way_to(self, path: str) -> dict[str, File | None]:
+    def _way_to(self, given: str) -> dict[str, File | None]:
         """The directories that a new entry needs."""
-        if not path or self._find(path):
-            raise Refusal(f'memory: already exists: "{path}"')
+        if not (path := inside(given)) or self._find(given):
+            raise _fault("already exists", given)
         return {parent: self._written(parent, None) for parent in parents(path) if not self._get(parent)}
 
     def _save(self, given: str, text: str) -> None:
@@ -213,8 +215,8 @@ class Tree:
                 f"A file may have up to {MAX_FILE_CHARACTERS} characters, and this one would have {len(text)}. "
                 "Nothing was written. Shorten it, or split it into several files."
             )
-        authors = _authors_after(self._get(path), (text or "").split("\n"), self._session)
-        return File(scope=self._scope, path=path, text=text, at=self._now, editor=self._session, authors=_runs(authors))
+        authors = authors_after(self._get(path), text or "", self._session)
+        return File(scope=self._scope, path=path, text=text, at=self._now, editor=self._session, authors=authors)
 
     def _apply(self, changes: Mapping[str, File | None]) -> None:
         files = dict(self._files)
@@ -231,40 +233,8 @@ class Tree:
         self._touched.update(changes)
 
 
-def files_without(files: Files, session: str) -> list[File]:
-    """The files less the lines that `session` wrote, and less the entries which that leaves empty."""
-    kept: list[File] = []
-    needed: set[tuple[str | None, str]] = set()
-    for file in sorted(files.values(), key=lambda file: file.path, reverse=True):  # Children before parents.
-        if file.editor == session:
-            file = file.model_copy(update={"editor": None})
-        if any(author == session for author, _ in file.authors):
-            lines = [(author, line) for author, line in _signed(file) if author != session]
-            text = "\n".join(line for _, line in lines)
-            if not text.strip() and (file.scope, file.path) not in needed:
-                continue
-            authors = _runs([author for author, _ in lines] or [None])
-            file = file.model_copy(update={"text": file.text and text, "authors": authors, "editor": None})
-        kept.append(file)
-        needed.update((file.scope, parent) for parent in parents(file.path))
-    return kept
-
-
-def _signed(file: File) -> list[tuple[str | None, str]]:
-    authors = (author for author, count in file.authors for _ in range(count))
-    return list(zip(authors, (file.text or "").split("\n"), strict=True))
-
-
-def _authors_after(before: File | None, lines: Sequence[str], session: str | None) -> list[str | None]:
-    """A line that an edit leaves as it was keeps its author, wherever it moves to."""
-    known: dict[str, list[str | None]] = {}
-    for author, line in reversed(_signed(before) if before else []):
-        known.setdefault(line, []).append(author)
-    return [known[line].pop() if known.get(line) else session for line in lines]
-
-
-def _runs(authors: Sequence[str | None]) -> tuple[tuple[str | None, int], ...]:
-    return tuple((author, len(list(run))) for author, run in groupby(authors))
+def _fault(reason: str, given: str) -> Refusal:
+    return Refusal(f'memory: {reason}: "{given.removeprefix(ROOT).lstrip("/")}"')
 
 
 def _lines_of(needle: str, text: str) -> Iterator[int]:

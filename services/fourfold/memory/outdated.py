@@ -1,7 +1,7 @@
 """Earlier messages that state a value which no longer holds, and how they are marked."""
 
 import re
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -45,15 +45,9 @@ class Outdated:
 
     def stated_in(self, text: str, words: Set[str]) -> bool:
         """`text` is squeezed, and `words` are its terms. One that also gives the new value needs no mark."""
-        if any(quote in text for quote in self.quotes):
-            return True
         evidence = len(self.own & words) + bool(self.shared & words)
-        return evidence >= 2 and _mostly(self.own, words) and not _mostly(self.newer, words)
-
-    def redacted(self, text: str) -> str:
-        for quote in self.quotes if self.hidden else ():
-            text = re.sub(r"\s+".join(map(re.escape, quote.split())), RETRACTED, text)
-        return text
+        says = (evidence >= 2 and _mostly(self.own, words)) or any(quote in text for quote in self.quotes)
+        return says and not _mostly(self.newer, words)
 
 
 def outdated_in(records: Iterable[Record], now: datetime) -> Iterator[Outdated]:
@@ -78,15 +72,15 @@ def outdated_in(records: Iterable[Record], now: datetime) -> Iterator[Outdated]:
             )
 
 
-def marked(text: str, at: datetime | None, outdated: Iterable[Outdated]) -> str:
+def marked(text: str, at: datetime | None, outdated: Sequence[Outdated]) -> str:
     """A message written `at`, less what was retracted, and followed by the corrections that came after it."""
     flat, words = squeezed(text), set(terms(text))
-    notes = []
-    for one in outdated:
-        if one.stated_in(flat, words):
-            text = one.redacted(text)
-            notes += [one.note] if at is None or at <= one.ended else []
-    return " ".join([text, *list(dict.fromkeys(notes))[:3]])
+    notes = (one.note for one in outdated if (at is None or at <= one.ended) and one.stated_in(flat, words))
+    text = " ".join([text, *list(dict.fromkeys(notes))[:3]])
+    flat = squeezed(text)
+    for quote in (quote for one in outdated if one.hidden for quote in one.quotes if quote in flat):
+        text = re.sub(r"\s+".join(map(re.escape, quote.split())), RETRACTED, text)
+    return text
 
 
 def _quotes(value: Value) -> set[str]:

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 
-from fourfold.memory.files import Files, files_without
+from fourfold.memory.authors import files_without
+from fourfold.memory.files import Files
 from fourfold.memory.records import Records, records_without
 from fourfold_schemas.memory import Change, Snapshot
 from fourfold_schemas.subjects import digest
@@ -49,7 +50,7 @@ class Stored:
         prefix = command_id(session)[:8]
         return Snapshot(
             records=tuple(records_without(self.records, lambda source: source.session == session).values()),
-            files=tuple(files_without(self.files, session)),
+            files=tuple(files_without(self.files.values(), session)),
             applied={id: seq for id, seq in self.applied.items() if not id.startswith(prefix)},
             erased=self.erased,
             revision=self.revision,

@@ -5,10 +5,12 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from fourfold.memory.outdated import brief, day, outdated_in
-from fourfold.memory.records import Records, in_scope, is_live, replaced
+from fourfold.memory.records import Records, in_scope, is_live, records_without, replaced
 from fourfold.window.attachments import sized
-from fourfold_schemas.memory import Record
+from fourfold_schemas.branches import are_siblings, family
+from fourfold_schemas.memory import Record, Source
 from fourfold_schemas.selection import Hit
+from fourfold_schemas.subjects import token
 
 RECORD = "record:"
 """A hit's id goes on with the values that it shows, a checksum of its expiry, and its key."""
@@ -17,7 +19,10 @@ RECORD = "record:"
 class View:
     """It holds until a record changes, or until the next expiry."""
 
-    def __init__(self, records: Records, scope: str | None, now: datetime) -> None:
+    def __init__(self, records: Records, scope: str | None, now: datetime, branch: str | None = None) -> None:
+        """`branch` is a session's token. What was extracted from its siblings is left out."""
+        if branch:
+            records = records_without(records, lambda source: are_siblings(branch, _speaker(source) or branch))
         visible = in_scope(records, scope)
         self.now = now
         self.live = {key: record for key, record in visible.items() if is_live(record, now)}
@@ -29,6 +34,13 @@ class View:
         self._rest = [record for record in self.live.values() if not record.pin]
         self._task = [record for record in self._rest if record.scope is not None]
         self._hits: dict[str, Hit] = {}
+        self._families: dict[str, set[str]] = {}
+        sources = (source for record in visible.values() for value in record.values for source in value.sources)
+        for session in set(filter(None, map(_speaker, sources))):
+            self._families.setdefault(family(session), set()).add(session)
+
+    def has_sibling_of(self, session: str) -> bool:
+        return bool(self._families.get(family(session), set()) - {session})
 
     def hit(self, record: Record) -> Hit:
         if record.key not in self._hits:
@@ -72,3 +84,8 @@ def within(hits: Iterable[Hit], tokens: int) -> list[Hit]:
             break
         kept.append(hit)
     return kept
+
+
+def _speaker(source: Source) -> str | None:
+    """The token of the session that a value was extracted from."""
+    return token(source.session) if source.session and source.quote else None

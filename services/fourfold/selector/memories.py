@@ -41,7 +41,7 @@ OnIndex = Callable[[Callable[[Retriever], list[Hit]]], Awaitable[list[Hit]]]
 class Recollection:
     def __init__(self, runtime: Runtime) -> None:
         self._log = MemoryLog.of(runtime)
-        self._views: LRUCache[tuple[Key, str | None], tuple[tuple[int, int], View]] = LRUCache(
+        self._views: LRUCache[tuple[Key, str | None, str | None], tuple[tuple[int, int], View]] = LRUCache(
             _CACHED_RECORDS, lambda kept: min(8 + len(kept[1].live) + len(kept[1].outdated), _CACHED_RECORDS)
         )
         runtime.on_forget.append(self._forget)
@@ -53,7 +53,9 @@ class Recollection:
         if state.setup.user is None:
             return Selection(history=tuple(history))
         head = await self._log.head(memory_key(key))
-        step = _Step(head, await self._view(head, state.setup.scope), state, untoken(key.name), bool(intent.words))
+        step = _Step(
+            head, await self._view(head, state.setup.scope, key.name), state, untoken(key.name), bool(intent.words)
+        )
         standing, complete = step.view.standing(min(STANDING_TOKENS, step.room // 8), step.room // 4)
         searches = (query := intent.query) and (head.stored.files or not complete)
         found = await on_index(partial(step.search, query)) if query and searches else []
@@ -64,19 +66,21 @@ class Recollection:
         if state.setup.user is None or not history:
             return list(history)
         head = await self._log.head(memory_key(key))
-        return await offload(head.size, _marked, history, await self._view(head, state.setup.scope))
+        return await offload(head.size, _marked, history, await self._view(head, state.setup.scope, key.name))
 
-    async def _view(self, head: Head, scope: str | None) -> View:
+    async def _view(self, head: Head, scope: str | None, session: str, apart: bool = False) -> View:
+        """Sessions share one, but for a branch that must not see what was extracted from its siblings."""
         now, version = datetime.now(UTC), (head.start, head.stored.revision)
-        known, view = self._views.get((head.key, scope), (None, None))
+        address = head.key, scope, session if apart else None
+        known, view = self._views.get(address, (None, None))
         if view is None or known != version or (view.until and view.until <= now):
-            view = await offload(head.size, View, head.stored.records, scope, now)
-            self._views[head.key, scope] = version, view
-        return view
+            view = await offload(head.size, View, head.stored.records, scope, now, address[2])
+            self._views[address] = version, view
+        return await self._view(head, scope, session, True) if not apart and view.has_sibling_of(session) else view
 
     def _forget(self, tenant: str, owner: str) -> None:
-        for key, scope in [at for at in self._views if (at[0].tenant, at[0].owner) == (tenant, owner)]:
-            del self._views[key, scope]
+        for address in [at for at in self._views if (at[0].tenant, at[0].owner) == (tenant, owner)]:
+            del self._views[address]
         _messages_in.cache_clear()
         _passage_digests.cache_clear()
 
