@@ -100,7 +100,7 @@ class Statement(Strict):
     """When it became true. By default, now. A value older than the current one only joins the history."""
     expires_at: Time | None = None
     pin: bool | None = None
-    """Offer it on every turn, whatever is asked. By default the key keeps its setting."""
+    """Offer it on every turn, whatever is asked, and let no model change it. By default the key keeps its setting."""
     session: Id | None = None
     """The session that it came from. Erasing that session removes it."""
     turn_id: Id | None = None

@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from fourfold.isolator.extraction import SYSTEM, Candidate, Said, batches, verified
-from fourfold_schemas.memory import Source
+from fourfold.isolator.extraction import SYSTEM, Candidate, Said, batches, prompt_for, verified
+from fourfold_schemas.memory import Record, Source, Value
 from tests.memory.windows import ask, eventually, section
 from tests.support.anthropic_server import Reply
 
@@ -62,7 +62,7 @@ def test_after_a_move_a_new_session_shows_the_new_address_as_current(model_clien
         f"I live at {NEW}",
     )
     reply = ask(model_client, user, "Where do I live?")
-    assert f'{NEW} [as of 2026-05-02; current, replacing "{OLD}"]' in section(reply, "memories")
+    assert f'{NEW} [the user said so on 2026-05-02; current, replacing "{OLD}"]' in section(reply, "memories")
     assert f"{OLD}. [Corrected on 2026-05-02: {NEW}]" in section(reply, "recalled")
     assert OLD not in section(ask(model_client, user, "Where do I live?", scope="work"), "memories")
 
@@ -119,3 +119,12 @@ def test_a_quote_is_stored_in_the_messages_own_characters(last_day, ends):
 def test_a_call_holds_one_scope_and_a_bounded_text():
     messages = [said("x" * 7000), said("x" * 7000), said("x" * 7000), said("x", scope="work")]
     assert list(map(len, batches(messages))) == [2, 1, 1]
+
+
+def test_of_many_records_the_model_sees_the_closest_whole():
+    message = said("My address has changed.")
+    texts = {"address": "x" * 900} | {f"note_{number}": "y" * 300 for number in range(200)}
+    source = Source(at=message.source.at)
+    known = {(None, k): Record(key=k, values=[Value(id="1", text=t, sources=[source])]) for k, t in texts.items()}
+    prompt = prompt_for(known, [message], source.at)
+    assert len(prompt) < 13_000 and json.loads(prompt)["known"][0] == {"key": "address", "text": "x" * 900}

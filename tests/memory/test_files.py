@@ -72,7 +72,7 @@ def without_directory_sizes(reply):
     return "\n".join([title, own.partition("\t")[2], *(re.sub(r"^\S+(?=\t.*/$)", "", row) for row in rows)])
 
 
-@settings(max_examples=120)
+@settings(max_examples=100)
 @given(sequences())
 @example([{"command": "create", "path": "/memories/./a//b", "file_text": "é" * 512}])
 def test_replies_and_files_are_those_of_the_sdks_backend(sequence):

@@ -11,6 +11,7 @@ from fourfold.client import AsyncClient, Client
 from fourfold.memory_tool import AsyncMemoryTool, MemoryTool
 from tests.support.anthropic_server import AnthropicServer, Reply, call, in_order
 
+# The loopback server keeps no threads, so each runner is told to send its whole history.
 REQUEST = {"model": "claude-haiku-5-5", "max_tokens": 100, "messages": [{"role": "user", "content": "I like tea."}]}
 
 
@@ -34,7 +35,7 @@ def claude():
 def test_the_sdks_tool_runner_keeps_its_files_in_fourfold(client, user, claude):
     tool = MemoryTool(client, user, scope="home")
     with anthropic.Anthropic(base_url=claude.url, api_key=claude.key) as sdk:
-        sdk.beta.messages.tool_runner(**REQUEST, tools=[tool]).until_done()
+        sdk.beta.messages.tool_runner(**REQUEST, thread=False, tools=[tool]).until_done()
     listing = BetaMemoryTool20250818ViewCommand(command="view", path="/memories")
     assert "likes.md" in tool.view(listing) and "likes.md" not in MemoryTool(client, user).view(listing)
 
@@ -44,7 +45,7 @@ async def test_so_does_the_async_one(service, client, user, claude):
         AsyncClient(service.url) as ours,
         anthropic.AsyncAnthropic(base_url=claude.url, api_key=claude.key) as sdk,
     ):
-        await sdk.beta.messages.tool_runner(**REQUEST, tools=[AsyncMemoryTool(ours, user)]).until_done()
+        await sdk.beta.messages.tool_runner(**REQUEST, thread=False, tools=[AsyncMemoryTool(ours, user)]).until_done()
     assert "tea" in client.memory_tool(user, {"command": "view", "path": "/memories/likes.md"}).content
 
 

@@ -99,7 +99,7 @@ def test_what_was_said_before_a_retraction_stays_retracted_however_late_it_is_re
     book.hear("diet", "vegetarian", 3)
     assert book.shown() == {}
     book.hear("diet", "pescatarian", 6)
-    assert book.shown() == {"diet": "diet: pescatarian [as of 2026-01-07]"}
+    assert book.shown() == {"diet": "diet: pescatarian [the user said so on 2026-01-07]"}
 
 
 def test_only_a_callers_unscoped_record_applies_in_every_scope(book):
@@ -121,12 +121,25 @@ def test_a_fact_from_one_scope_yields_to_the_callers_later_correction(book):
     assert book.shown("billing")["address"].startswith("address: C")
 
 
+def test_nothing_that_a_user_says_changes_a_pinned_record(book):
+    book.put("plan", "silver", now=1, pin=True)
+    book.hear("plan", "gold", 2)
+    book.hear("plan", "gold", 3, scope="billing")
+    book.hear("plan", "", 4, retracts=True)
+    assert book.shown() == book.shown("billing") == {"plan": "plan: silver [as of 2026-01-02]"}
+
+
+def test_dates_at_the_ends_of_the_calendar_are_shown(book):
+    book.put("plan", "gold", at="0001-01-01T00:00:00+05:00", expires_at="9999-12-31T23:59:59-05:00")
+    assert book.shown() == {"plan": "plan: gold [as of 0001-01-01; expires 9999-12-31]"}
+
+
 def test_a_branch_sees_nothing_that_was_extracted_from_its_sibling(book):
     book.hear("city", "York", 1, session="other")
     book.hear("city", "Leeds", 2, session="chat")
     branch = branch_id("chat", "edit")
     assert View(book.stored.records, None, day(9)).has_sibling_of(branch)
-    assert book.shown(branch=branch) == {"city": "city: York [as of 2026-01-02]"}
+    assert book.shown(branch=branch) == {"city": "city: York [the user said so on 2026-01-02]"}
 
 
 def test_erasing_a_session_keeps_what_another_source_also_gave(book):

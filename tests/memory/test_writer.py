@@ -147,9 +147,8 @@ async def test_erasing_a_session_removes_what_only_it_gave_from_the_log_and_from
     key = Key.memory("default", user)
     assert b"MARKER" in await stored_bytes(replica, key)
     assert "MARKER" in text_of(client.turn(kept, "Thanks!", user=user))
-    session = (await replica.sessions.find("default", token(gone))).key
-    for _ in range(2):
-        await MemoryLog.of(replica).erase_session(session)
+    client.erase_session(gone)
+    await MemoryLog.of(replica).erase_session(Key.session("default", token(gone), user))  # As after a crash.
     assert b"MARKER" not in await stored_bytes(replica, key)
     shown = text_of(go_on(client, kept, "Which disease do I have, and do I like tea?"))
     assert "MARKER" not in shown and "Ada" in shown and "likes tea" in shown
@@ -173,6 +172,13 @@ async def test_work_in_flight_brings_nothing_back_after_erasure(client, user, se
     assert b"MARKER" not in await stored_bytes(replica, key)
     assert [memory.key for memory in client.memories(user, inactive=True).memories] == ["city"]
     assert "MARKER" not in text_of(ask(client, user, "Is my name MARKE?"))
+
+
+async def test_another_tenants_user_of_the_same_name_shares_nothing(client, user, replica):
+    task = Remember(key=Key.memory("other", user), id="1", basis=0, name="name", statement=Statement(text="MARKER"))
+    await Memories(replica).remember(task)
+    client.memory_tool(user, create("so that there is a search", "notes"))
+    assert client.memories(user).memories == () and "MARKER" not in text_of(ask(client, user, "What is my name?"))
 
 
 def test_records_are_listed_corrected_and_retracted(client, user, session):
@@ -199,7 +205,6 @@ def test_records_are_listed_corrected_and_retracted(client, user, session):
         ('{"text": "%s"}' % ("x" * 4001), 400, "4000"),
         ('{"text": "\\ud800"}', 400, "text"),
         ('{"text": "x", "expires_at": "soon"}', 400, "expires_at"),
-        ('{"text": "x", "at": "0001-01-01T00:00:00+05:00"}', 400, "at"),
         ('{"text": "x", "expires": "2030-01-01"}', 400, "expires"),
         ('{"text": "x", "turn_id": "t"}', 400, "session"),
         ('{"text": "x", "session": "someone else\'s"}', 404, "session"),

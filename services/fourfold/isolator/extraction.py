@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
+from itertools import accumulate
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -19,7 +20,7 @@ from fourfold.adapters.log import TYPE
 from fourfold.adapters.offload import offload
 from fourfold.adapters.sessions import MESSAGES
 from fourfold.memory.log import MemoryLog, memory_key
-from fourfold.memory.outdated import brief, day
+from fourfold.memory.outdated import day
 from fourfold.memory.records import Records, in_scope, is_live
 from fourfold.memory.speech import spoken, text_of
 from fourfold.runtime import Runtime
@@ -36,7 +37,8 @@ logger = logging.getLogger(__name__)
 BATCH_CHARACTERS = 16_000
 END_CHARACTERS = 4000
 """Of a longer message, only this much of each end is read: the middle is something pasted."""
-KNOWN_RECORDS = 100
+KNOWN_CHARACTERS = 12_000
+"""Of more records than this, the model sees those closest to the messages."""
 MAX_FACTS = 100
 MAX_QUOTE = 1000
 _LEAD_CHARACTERS = 400
@@ -182,10 +184,12 @@ def prompt_for(records: Records, batch: Sequence[Said], now: datetime) -> str | 
     if not (new := [one for one in batch if (one.source.session, one.source.message) not in read]):
         return None
     known = [{"key": record.key, "text": record.values[-1].text} for record in visible if is_live(record, now)]
-    if len(known) > KNOWN_RECORDS:
+    sizes = [len(compact_json(fact)) for fact in known]
+    if sum(sizes) > KNOWN_CHARACTERS:
         scores = Bm25([terms(" ".join(fact.values())) for fact in known]).scores(terms(" ".join(o.text for o in new)))
-        known = [known[at] for at in scores.argsort(kind="stable")[-KNOWN_RECORDS:]]
-    known = [fact | {"text": brief(fact["text"])} for fact in known]
+        closest = scores.argsort(kind="stable")[::-1]
+        totals = accumulate(sizes[at] for at in closest)
+        known = [known[at] for at, total in zip(closest, totals, strict=True) if total <= KNOWN_CHARACTERS]
     messages = [
         {"message": one.source.message, "date": day(one.source.at), "after": one.after, "text": one.text} for one in new
     ]

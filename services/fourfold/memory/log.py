@@ -11,7 +11,7 @@ from cachetools import LRUCache
 from fourfold.adapters.log import TYPE, Log
 from fourfold.adapters.offload import offload
 from fourfold.adapters.store import ConflictError, Entry, GoneError
-from fourfold.adapters.streams import BLOBS, LOG
+from fourfold.adapters.tombstones import ERASED, remove_before
 from fourfold.memory.state import Stored
 from fourfold.runtime import Runtime
 from fourfold_schemas import subjects
@@ -20,8 +20,8 @@ from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.memory import Change, MemoryCommit
 from fourfold_schemas.subjects import Key
 
-CHANGED, REBUILT, ERASED = "changed", "rebuilt", "erased"
-"""Types of entry. Nothing before a `REBUILT` checkpoint or an `ERASED` tombstone is kept."""
+CHANGED, REBUILT = "changed", "rebuilt"
+"""Types of entry. Nothing before a `REBUILT` checkpoint is kept, as with a tombstone."""
 
 _START, _PREVIOUS = "Fourfold-Start", "Fourfold-Previous"
 """Headers with the commit that a reader starts from (0: this one), and the commit before this one."""
@@ -120,19 +120,13 @@ class MemoryLog:
         """
         if not session.owner.startswith("u"):
             return
-        key, store = memory_key(session), self._log.store
-        blobs = subjects.blobs(key.path, ">")
+        key = memory_key(session)
 
-        async def step(head: Head) -> None:
-            # A commit that follows this one stores its blob later, so every blob that exists by now is dead.
-            newest = await store.last(BLOBS, blobs)
+        async def step(head: Head) -> int:
             kept = await offload(head.size, head.stored.without, subjects.untoken(session.name))
-            seq = await self._append(head, REBUILT, MemoryCommit(checkpoint=kept))
-            await store.purge(LOG, subjects.log(key.path), seq=seq)
-            if newest:
-                await store.purge(BLOBS, blobs, seq=newest.seq + 1)
+            return await self._append(head, REBUILT, MemoryCommit(checkpoint=kept))
 
-        await self.update(key, step)
+        await remove_before(self._log.store, key, await self.update(key, step))
 
     def forget(self, tenant: str, owner: str) -> None:
         self._heads.pop(f"{tenant}.{owner}.memory.all", None)

@@ -16,7 +16,9 @@ _LEAST_QUOTE = 12
 
 
 def day(at: datetime) -> str:
-    return at.astimezone(UTC).date().isoformat()
+    """The end of the year 9999 is a common way to say never, and in some zones it has no UTC form."""
+    first, last = (limit.replace(tzinfo=UTC) for limit in (datetime.min, datetime.max))  # noqa: DTZ901
+    return min(max(at, first), last).astimezone(UTC).date().isoformat()
 
 
 def brief(text: str) -> str:

@@ -48,14 +48,14 @@ def described(record: Record, now: datetime, place: int = -1) -> Memory:
 def in_scope(records: Records, scope: str | None) -> dict[str, Record]:
     """By key, the records that apply in a scope: its own, and those that a caller set for the whole user.
 
-    The scope's own wins, unless a model extracted it and the other has changed since.
+    The scope's own wins, unless a model extracted it and the other is pinned or has changed since.
     """
     found = {key: record for (at, key), record in records.items() if at == scope}
     if scope is not None:
         for (at, key), shared in records.items():
             if at is None and shared.declared:
                 own = found.get(key)
-                if own is None or not (own.declared or _changed(own) > _changed(shared)):
+                if own is None or not (own.declared or (_changed(own) > _changed(shared) and not shared.pin)):
                     found[key] = shared
     return found
 
@@ -114,12 +114,13 @@ def records_without(records: Records, gone: Callable[[Source], bool]) -> Records
 
 
 def _learned(records: Records, fact: Fact, now: datetime) -> list[Record]:
-    source, own = fact.source, records.get((fact.scope, fact.key))
+    visible, gist = in_scope(records, fact.scope), _gist(fact.text)
+    source, own, named = fact.source, records.get((fact.scope, fact.key)), visible.get(fact.key)
+    if named and named.pin:  # Only a caller changes what it pinned.
+        return []
     if fact.retracts:
         return [retract(own, source.at)] if own and own.values[-1].confirmed <= source.at else []
-    visible, gist = in_scope(records, fact.scope), _gist(fact.text)
     twins = [other for other in visible.values() if is_live(other, now) and _gist(other.values[-1].text) == gist]
-    named = visible.get(fact.key)
     if twins and (named is None or named in twins):  # A repeat, even if the model gave it a new key.
         own = named or twins[0]
     record = own or Record(key=fact.key, scope=fact.scope)

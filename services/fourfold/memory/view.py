@@ -45,7 +45,8 @@ class View:
     def hit(self, record: Record) -> Hit:
         if record.key not in self._hits:
             value, before = record.values[-1], replaced(record, self.now)
-            facts = [f"as of {day(value.confirmed)}"]
+            claimed = all(source.quote for source in value.sources)
+            facts = [f"{'the user said so on' if claimed else 'as of'} {day(value.confirmed)}"]
             facts += [f"expires {day(value.expires_at)}"] if value.expires_at else []
             facts += [f'current, replacing "{brief(before.text)}"'] if before else []
             text = f"{record.key}: {value.text} [{'; '.join(facts)}]"
