@@ -26,7 +26,8 @@ HISTORY_TOKENS, STEPS_TIMED = 40_000, 15
 def proxy() -> None:
     """An agent's next steps once its history has 40,000 tokens. Time added is time through, less the upstream's own."""
     if not HEADROOM.exists():
-        return state("Time added by /v1/messages", "skipped: `make bench` installs Headroom")
+        state("Time added by /v1/messages", "skipped: `make bench` installs Headroom")
+        return
     replies: list[Json] = []
     inside: list[float] = []
 
@@ -101,7 +102,8 @@ def _post(connection: HTTPConnection, messages: list[Json], key: str) -> float:
 def recall() -> None:
     """Both store an exchange and search 10,000 messages. Mem0 runs in this process, on its default local Qdrant."""
     if not importlib.util.find_spec("mem0"):
-        return state("A chat turn that stores and recalls", "skipped: `make bench` installs Mem0")
+        state("A chat turn that stores and recalls", "skipped: `make bench` installs Mem0")
+        return
     history, rng = workloads.chat(1, 5000), random.Random(2)
     with tempfile.TemporaryDirectory() as folder, served() as service:
         memory = _mem0(folder)

@@ -6,6 +6,8 @@ import random
 import re
 import time
 from collections.abc import Callable, Iterator
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
 
 from benchmarks import workloads
@@ -85,7 +87,7 @@ def _score(method: Method, transcripts: list[Json], budget: int) -> tuple[float,
         previous: list[str] = []
         for whole, request in zip(everything(transcript, budget), method(transcript, budget), strict=True):
             texts, earlier = _texts(request), "\n".join(_texts(whole))
-            cached = len(os.path.commonprefix([previous, texts]))
+            cached = sum(1 for _ in takewhile(bool, map(eq, previous, texts)))
             cost += sum(
                 (count(text) + 3) * (CACHE_READ if at < cached else CACHE_WRITE) for at, text in enumerate(texts)
             )

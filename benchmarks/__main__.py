@@ -1,0 +1,41 @@
+"""`python -m benchmarks [NAME...] [--transcripts FOLDER]`, which `make bench` runs with the peers installed."""
+
+import argparse
+import os
+import platform
+from functools import partial
+from pathlib import Path
+
+from benchmarks import fanout, footprint, messaging, peers, quality, replay, scaling
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Measure Fourfold beside its peers.")
+    parser.add_argument("names", nargs="*", help="All by default.")
+    parser.add_argument("--transcripts", type=Path, help="A folder of your own transcripts, for `agents`.")
+    parser.add_argument("--budget", type=int, default=8000, help="The budget for `agents`.")
+    arguments = parser.parse_args()
+    benchmarks = {
+        "latency": messaging.latency,
+        "throughput": messaging.throughput,
+        "interference": messaging.interference,
+        "proxy": peers.proxy,
+        "recall": peers.recall,
+        "growth": scaling.growth,
+        "chores": scaling.chores,
+        "start": footprint.start,
+        "memory": footprint.memory,
+        "replicas": footprint.replicas,
+        "fanout": fanout.main,
+        "replay": replay.main,
+        "agents": partial(quality.agents, arguments.transcripts, arguments.budget),
+        "facts": quality.facts,
+    }
+    if unknown := set(arguments.names) - set(benchmarks):
+        parser.error(f"There is no benchmark {min(unknown)}. Choose from {', '.join(benchmarks)}.")
+    print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    for name in arguments.names or (["agents"] if arguments.transcripts else benchmarks):
+        benchmarks[name]()
+
+
+main()
