@@ -1,6 +1,8 @@
 """Deep reads and fan-outs through the running service."""
 
+import base64
 import json
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,6 +11,7 @@ import pytest
 
 from fourfold.window.blocks import block_text
 from tests.isolator.materials import FAILURE, REFUNDS, handbook, log
+from tests.selector.test_formats import pdf
 from tests.support.anthropic_rules import problems
 from tests.support.anthropic_server import Reply, call, in_order
 
@@ -48,6 +51,40 @@ def test_a_question_typed_after_a_pasted_log_finds_the_line_and_is_not_its_own_a
     window = shown(client.turn(session, f"{log(3000)}\n\nWhy could the ledger not be written?", policy=TIGHT))
     assert FAILURE in window
     assert window.count("Why could the ledger") == 1
+
+
+def test_a_huge_tool_result_becomes_the_lines_that_matter_and_stays_a_result(client, session):
+    fetch = call("fetch_log", service="ledger")
+    result = {"type": "tool_result", "tool_use_id": fetch["id"], "content": log(3000)}
+    history = [
+        {"role": "user", "content": "Why did the job stop?"},
+        {"role": "assistant", "content": [fetch]},
+        {"role": "user", "content": [result]},
+    ]
+    reply = client.turn(session, history, policy=TIGHT)
+    assert FAILURE in shown(reply)
+    assert FAILURE in block_text(reply.request["messages"][-1]["content"][0])
+
+
+def test_a_pdf_too_large_for_the_budget_is_read_as_text(client, session):
+    source = {"type": "base64", "media_type": "application/pdf", "data": base64.b64encode(pdf(REFUNDS)).decode()}
+    content = [{"type": "document", "source": source}, {"type": "text", "text": QUESTION}]
+    assert REFUNDS in shown(client.turn(session, [{"role": "user", "content": content}], policy=TIGHT))
+
+
+def test_passages_too_large_for_their_share_are_read_and_keep_their_document_ids(client, service, session):
+    facts = {f"shop-{days}": REFUNDS.replace("45", str(days)) for days in (10, 20, 30, 40)}
+    documents = [
+        {"id": id, "text": f"{handbook(2, '', n)} {fact}".replace("\n", " ")}
+        for n, (id, fact) in enumerate(facts.items())
+    ]
+    httpx2.put(f"{service.url}/v1/collections/{session}/documents", json={"documents": documents}, timeout=60)
+    policy = {"budget": 400, "token_scale": 1, "own_tools": [], "collections": [session]}
+    reply = client.turn(session, "When do customers get their money back?", policy=policy)
+    assert [edit.type for edit in reply.receipt.edits if edit.move == "isolate"] == ["read"]
+    under = dict(re.findall(r"under (\S+)\] (.*)", shown(reply)))
+    assert set(under) == {passage.document for passage in reply.receipt.passages} != set()
+    assert all(facts[document] in text for document, text in under.items())
 
 
 def test_a_quotes_offset_reads_it_back(client, session):
@@ -107,6 +144,17 @@ def test_a_sub_agent_knows_the_caller_but_not_the_transcript(model_client, model
     assert (finding.answer, finding.method, finding.quotes[0].start) == ("45 days", "model", TEXT.index(REFUNDS))
     (sent,) = [json.dumps(request) for request in model_server.requests if REFUNDS in json.dumps(request)]
     assert [word in sent for word in ("return a kettle", "Lyon", "splendid", "Marvin")] == [True, True, False, False]
+
+
+def test_the_brief_has_the_ledgers_facts_after_their_turn_has_left(model_client, model_server, session):
+    model_server.reset(in_order(report()))
+    model_client.turn(session, "My kettle leaks.", policy=TIGHT)
+    for n in range(14):
+        said = "Your order is ORD-48213." if n == 0 else handbook(2, "", n)
+        model_client.turn(session, [{"role": "assistant", "content": said}, {"role": "user", "content": "Go on."}])
+    model_client.delegate(session, [{"question": QUESTION, "text": TEXT}])
+    (sent,) = [json.dumps(request) for request in model_server.requests if REFUNDS in json.dumps(request)]
+    assert "ORD-48213" in sent
 
 
 def test_a_models_deep_read_puts_only_its_finding_in_the_window(model_client, model_server, session):

@@ -1,13 +1,16 @@
-"""A slot in a draft, as an assignment."""
+"""From a slot in a draft to an assignment, and back."""
+
+import re
 
 from fourfold.isolator.material import Material
 from fourfold.isolator.subagent import Assignment
 from fourfold.window.blocks import block_text
 from fourfold.window.findings import filled
-from fourfold_schemas.isolation import Finding, Read
+from fourfold_schemas.isolation import Finding, Quote, Read
 from fourfold_schemas.window import Draft
 
 _JOIN_TOKENS = 8
+_PASSAGE = re.compile(r"^# (.*)\n((?:(?!# ).*\n?)*)", re.MULTILINE)
 
 
 def assignment(draft: Draft, read: Read, material: Material, brief: str) -> Assignment:
@@ -25,3 +28,14 @@ def assignment(draft: Draft, read: Read, material: Material, brief: str) -> Assi
         question = "\n".join(line for line in question.splitlines() if line.rstrip().endswith(("?", "？"))) or question
     frame = filled(slot, read, Finding(status="not_found", source=material.title)).tokens + _JOIN_TOKENS
     return Assignment(text, question, brief, allowance=read.tokens - frame)
+
+
+def by_document(finding: Finding, passages: str) -> Finding:
+    """A passage set has each passage under a `# id` line. Quotes are cut at those lines, and labelled with the id."""
+    quotes = []
+    for passage in _PASSAGE.finditer(passages):
+        for quote in finding.quotes:
+            start, end = max(quote.start, passage.start(2)), min(quote.end, passage.end(2))
+            if text := passages[start:end].rstrip():
+                quotes.append(Quote(text=text, start=start, end=start + len(text), heading=passage[1]))
+    return finding.model_copy(update={"quotes": tuple(quotes)})

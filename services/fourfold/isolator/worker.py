@@ -15,7 +15,7 @@ from fourfold.isolator.extraction import routes
 from fourfold.isolator.investigator import Investigator
 from fourfold.isolator.library import Library
 from fourfold.isolator.material import Material, material_of, referenced
-from fourfold.isolator.slots import assignment
+from fourfold.isolator.slots import assignment, by_document
 from fourfold.isolator.subagent import Assignment, Limits
 from fourfold.runtime import Runtime
 from fourfold.search.scores import Floats
@@ -72,6 +72,8 @@ class Isolator:
                 return Finding(status="failed", detail=str(error))
             work = assignment(draft, read, material, caller)
             finding = await self._investigator.deep_read(task.key.tenant, work, _seconds_until(ticket.deadline))
+            if draft.parts[read.part].kind == "passages":
+                return by_document(finding, material.text)
             return finding.model_copy(update={"source": material.title})
 
         findings = tuple(await asyncio.gather(*map(fill, draft.reads)))

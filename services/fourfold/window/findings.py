@@ -17,12 +17,16 @@ def quoted(quotes: Iterable[Quote]) -> str:
     for quote in quotes:
         if quote.line is not None:
             shown.append(f"[at {quote.start}, line {quote.line}]\n{quote.text}")
-        elif quote.heading != heading and quote.heading and not quote.text.startswith("#"):
+        elif quote.heading != heading and quote.heading and not _opens_with_heading(quote):
             shown.append(f"[at {quote.start}, under {quote.heading}] {quote.text}")
         else:
             shown.append(f"[at {quote.start}] {quote.text}")
         heading = quote.heading
     return "\n".join(shown)
+
+
+def _opens_with_heading(quote: Quote) -> bool:
+    return quote.text.partition("\n")[0].strip("# \r") == quote.heading.rpartition(" > ")[2]
 
 
 def _body(finding: Finding) -> str:
@@ -42,22 +46,30 @@ def _named(name: str | None, finding: Finding) -> str:
 
 def filled(part: Part, read: Read, finding: Finding) -> Part:
     """The part that takes the slot's place."""
-    text = f"From {_named(read.ref, finding)}, with offsets; the rest is omitted.\n{_body(finding)}"
+    source = "the passages found" if part.kind == "passages" else _named(read.ref, finding)
+    text = f"From {source}, with offsets; the rest is omitted.\n{_body(finding)}"
     return reworded(part, "finding", wrapped("excerpts", text))
 
 
 def fill(draft: Draft, findings: Sequence[Finding]) -> Draft:
-    """Put each read's finding in its slot. The compressor's excerpt stays where a finding is empty or too large."""
-    parts, edits, warnings = list(draft.parts), list(draft.edits), list(draft.warnings)
+    """Put each read's finding in its slot. The compressor's excerpt stays where a finding is empty or cannot fit."""
+    parts, edits, warnings, passages = list(draft.parts), list(draft.edits), list(draft.warnings), draft.passages
     for read, finding in zip(draft.reads, findings, strict=True):
-        part, refs = filled(parts[read.part], read, finding), (read.ref,) if read.ref else ()
-        if finding.quotes and part.tokens <= read.tokens:
+        slot, refs = parts[read.part], (read.ref,) if read.ref else ()
+        while (part := filled(slot, read, finding)).tokens > read.tokens and finding.quotes:
+            finding = finding.model_copy(update={"quotes": finding.quotes[:-1]})  # Labels and escapes took its room.
+        if finding.quotes:
             parts[read.part] = part
+            if slot.kind == "passages":
+                shown = {quote.heading for quote in finding.quotes}
+                passages = tuple(passage for passage in passages if " ".join(passage.document.split()) in shown)
             detail = f"{finding.status}, {finding.method}"
             edits.append(Edit(move="isolate", type="read", detail=detail, refs=refs, tokens=part.tokens))
         if finding.detail:
             warnings.append(f"Reading {read.ref or 'passages'}: {finding.detail}")
-    return draft.model_copy(update={"parts": tuple(parts), "edits": tuple(edits), "warnings": tuple(warnings)})
+    return draft.model_copy(
+        update={"parts": tuple(parts), "edits": tuple(edits), "warnings": tuple(warnings), "passages": passages}
+    )
 
 
 def joined(tasks: Sequence[Subtask], findings: Sequence[Finding]) -> tuple[Finding, ...]:
