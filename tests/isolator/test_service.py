@@ -82,6 +82,7 @@ def test_passages_too_large_for_their_share_are_read_and_keep_their_document_ids
     policy = {"budget": 400, "token_scale": 1, "own_tools": [], "collections": [session]}
     reply = client.turn(session, "When do customers get their money back?", policy=policy)
     assert [edit.type for edit in reply.receipt.edits if edit.move == "isolate"] == ["read"]
+    assert reply.receipt.claims["passages"] > 0
     under = dict(re.findall(r"under (\S+)\] (.*)", shown(reply)))
     assert set(under) == {passage.document for passage in reply.receipt.passages} != set()
     assert all(facts[document] in text for document, text in under.items())

@@ -48,7 +48,7 @@ def filled(part: Part, read: Read, finding: Finding) -> Part:
     """The part that takes the slot's place."""
     source = "the passages found" if part.kind == "passages" else _named(read.ref, finding)
     text = f"From {source}, with offsets; the rest is omitted.\n{_body(finding)}"
-    return reworded(part, "finding", wrapped("excerpts", text))
+    return reworded(part, "passages" if part.kind == "passages" else "finding", wrapped("excerpts", text))
 
 
 def fill(draft: Draft, findings: Sequence[Finding]) -> Draft:
