@@ -23,6 +23,7 @@ from fourfold.writer.retention import Retention
 from fourfold_schemas import subjects
 from fourfold_schemas.care import Cut, Erase, Erasure, Expire
 from fourfold_schemas.documents import CatchUp, Indexed
+from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.log import Accepted, Erased
 from fourfold_schemas.subjects import Key
 
@@ -31,24 +32,29 @@ def routes(runtime: Runtime) -> list[Route[Any]]:
     retention = Retention(runtime)
     if days := runtime.settings.retention_days:
         runtime.spawn(retention.watch(days))
-    return [
-        Route(Erase, lambda task: _Eraser(runtime, task).run(), slow=True),
-        Route(Expire, retention.expire, slow=True),
-    ]
+
+    async def erase(task: Erase) -> Erasure:
+        try:
+            return Erasure(sessions=await _Eraser(runtime, task.key, task.cut).run())
+        except GoneError:  # Left to the dispatcher, it would drop the task halfway.
+            raise FourfoldError.of("unavailable", "Another erasure overlapped this one. Try again.") from None
+
+    return [Route(Erase, erase, slow=True), Route(Expire, retention.expire, slow=True)]
 
 
 class _Eraser:
-    def __init__(self, runtime: Runtime, task: Erase) -> None:
+    def __init__(self, runtime: Runtime, key: Key, asked: Cut) -> None:
         self._runtime, self._log, self._store, self._sessions = runtime, runtime.log, runtime.store, runtime.sessions
-        self._leftovers, self._key, self._asked = Leftovers(runtime.bus), task.key, task.cut
-        self._record = f"fourfold.keys.erasure.{task.key.path}"
-        self._is_user = task.key.kind == "memory"
+        self._leftovers, self._key, self._asked = Leftovers(runtime.bus), key, asked
+        self._record = f"fourfold.keys.erasure.{key.path}"
+        self._is_user = key.kind == "memory"
 
     def _pattern(self, kind: str) -> str:
         key = self._key
         return f"{key.tenant}.{key.owner}.{kind}.*" if self._is_user else f"{key.tenant}.*.session.{key.name}"
 
-    async def run(self) -> Erasure:
+    async def run(self) -> int:
+        """Gives the number of sessions erased."""
         if (cut := await self._second_cut()) is None:
             tombstones = await self._round(self._asked)
             await (self._erase_memory() if self._is_user else self._forget_sources(tombstones))
@@ -58,13 +64,14 @@ class _Eraser:
         tombstones = await self._round(cut)
         await self._forget_sources(key for key, seq in tombstones.items() if seq > cut[LOG])
         erased = [key for key, seq in tombstones.items() if seq > self._asked[LOG]]
-        await self._leftovers.sweep(self._pattern("*"), erased if self._is_user else [self._key], cut)
+        branches = 0 if self._is_user else await self._erase_branches(cut)
+        await self._leftovers.sweep(self._pattern("*"), {self._key, *erased}, cut)
         if self._is_user:
             await self._leftovers.drop_dead_turns(self._key, cut)
         for key in {key.owner: key for key in (*tombstones, self._key)}.values():
             await self._runtime.connection.publish(subjects.forget(key.tenant, key.owner))
             await self._runtime.bus.call(CatchUp(key=key), Indexed)
-        return Erasure(sessions=len({key.name for key in erased}))
+        return len({key.name for key in erased}) + branches
 
     async def _second_cut(self) -> Cut | None:
         """None until the first round of this erasure, or of one that was asked for later, is over."""
@@ -120,7 +127,8 @@ class _Eraser:
         while True:
             try:
                 event = Erased(cursor=await last_seq(self._store, INBOX))
-                return await self._log.get(key, (await self._sessions.commit(Head(key, last), event)).seq)
+                seq = (await self._sessions.commit(Head(key, last), event)).seq
+                return await self._log.get(key, seq) or await self._end(key, cut)
             except ConflictError:
                 # A busy session must not outrun this, so only its new entries are read again.
                 async for entry in self._log.read(key.path, last):
@@ -146,6 +154,14 @@ class _Eraser:
             except ConflictError:
                 continue
             return await remove_before(self._store, self._key, seq)
+
+    async def _erase_branches(self, cut: Cut) -> int:
+        """The drop-in endpoint answers an edited history in a copy of the session, and files a key that names it."""
+        count = 0
+        async for entry in stored(self._store, KEYS, f"fourfold.keys.branch.{self._pattern('session')}.*", cut[KEYS]):
+            branch = Key.session(self._key.tenant, entry.subject.rpartition(".")[2], None)
+            count += await _Eraser(self._runtime, branch, self._asked).run()
+        return count
 
     async def _forget_sources(self, sessions: Iterable[Key]) -> None:
         for key in sessions:

@@ -10,7 +10,7 @@ from fourfold.adapters.inbox import turn_id_of
 from fourfold.adapters.offload import offload
 from fourfold.adapters.store import Entry, GoneError
 from fourfold.adapters.streams import DEAD, INBOX, KEYS, PARCELS, WORK
-from fourfold.adapters.tombstones import overwrite, remove, stored
+from fourfold.adapters.tombstones import last_seq, overwrite, remove, stored
 from fourfold_schemas import subjects
 from fourfold_schemas.care import Cut, Erase, Expire
 from fourfold_schemas.documents import CatchUp
@@ -46,16 +46,16 @@ class Leftovers:
             id = turn_id_of(turn)
             subject = subjects.windows(key.tenant, key.name, subjects.token(id) if id else subjects.UNNAMED_TURN)
             await self._bus.reply(subject, Response.of(ErrorReply(turn_id=id, error=_DROPPED)))
-            await self._drop(INBOX, turn, key.tenant)
+            await self._drop(INBOX, turn, key)
 
     async def drop_dead_turns(self, user: Key, cut: Cut) -> None:
         """Remove the dead turns that name a user, though their sessions never began."""
         async for turn in stored(self._store, DEAD, subjects.dead(subjects.turns(user.tenant, "*")), cut[DEAD]):
-            if (await self.log_of(turn)).owner == user.owner:
-                await self._drop(DEAD, turn, user.tenant)
+            if (key := await self.log_of(turn)).owner == user.owner:
+                await self._drop(DEAD, turn, key)
 
-    async def sweep(self, pattern: str, sessions: Iterable[Key], cut: Cut) -> None:
-        """Remove what came before `cut` for the logs that match `pattern`, of which `sessions` were just erased."""
+    async def sweep(self, pattern: str, erased: Iterable[Key], cut: Cut) -> None:
+        """Remove what came before `cut` for the logs that match `pattern`, some of which were just `erased`."""
         work, tenant = subjects.work("*", "*", pattern), pattern.partition(".")[0]
         for stream, subject in ((WORK, work), (DEAD, subjects.dead(work))):
             async for task in stored(self._store, stream, subject, cut[stream]):
@@ -63,16 +63,16 @@ class Leftovers:
                     continue
                 if stream == WORK and (caller := task.headers.get(REPLY_TO)):
                     await self._bus.reply(caller, Response.of(ErrorReply(error=_DROPPED)))
-                await self._drop(stream, task, tenant)
-        for key in sessions:
-            await remove(self._store, DEAD, subjects.dead(subjects.turns(tenant, key.name)), cut[DEAD])
-            await remove(self._store, PARCELS, subjects.parcels(tenant, key.name, ">"), cut[PARCELS])
+                await self._drop(stream, task, Key.parse(task.subject))
+        for name in {key.parcels for key in erased}:
+            await remove(self._store, DEAD, subjects.dead(subjects.turns(tenant, name)), cut[DEAD])
+            await remove(self._store, PARCELS, subjects.parcels(tenant, name, ">"), cut[PARCELS])
         await remove(self._store, KEYS, f"fourfold.keys.*.{pattern}.>", cut[KEYS], thorough=False)
 
-    async def _drop(self, stream: str, message: Entry, tenant: str) -> None:
+    async def _drop(self, stream: str, message: Entry, key: Key) -> None:
         parcel = None
         with suppress(FourfoldError):
-            parcel = Parcel.named(tenant, message.subject.rpartition(".")[2], message.headers)
+            parcel = Parcel.named(key.tenant, key.parcels, message.headers)
         if parcel:
-            await self._bus.discard(parcel)
+            await remove(self._store, PARCELS, f"{parcel.prefix}.*", await last_seq(self._store, PARCELS))
         await overwrite(self._store, stream, [message.seq])
