@@ -6,13 +6,13 @@ import re
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-from pydantic_core import to_json
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fourfold.gateway.context import json_response
+from fourfold.gateway.proxy.errors import error_response
 from fourfold.settings import Settings
-from fourfold_schemas.errors import Error, ErrorReply, FourfoldError
+from fourfold_schemas.errors import ErrorReply, FourfoldError
 from fourfold_schemas.subjects import DEFAULT_TENANT
 
 KEY = "x-fourfold-key"
@@ -55,7 +55,7 @@ class Access:
                 scope["tenant"] = self._tenant(headers, bearer=not drop_in) if self._tenants else DEFAULT_TENANT
         except FourfoldError as refusal:
             error = refusal.error
-            response = json_response(_as_anthropic(error) if drop_in else ErrorReply(error=error), error.status)
+            response = error_response(error) if drop_in else json_response(ErrorReply(error=error), error.status)
             if error.type == "unauthorized" and not drop_in:
                 response.headers["www-authenticate"] = "Bearer"
             await response(scope, receive, send)
@@ -96,8 +96,3 @@ def _host_of(url: str) -> str | None:
         return urlsplit(url).hostname
     except ValueError:
         return None
-
-
-def _as_anthropic(error: Error) -> bytes:
-    kind = "authentication_error" if error.type == "unauthorized" else "permission_error"
-    return to_json({"type": "error", "error": {"type": kind, "message": error.message}})

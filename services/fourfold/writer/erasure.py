@@ -14,13 +14,14 @@ from fourfold.adapters.delivery import Route
 from fourfold.adapters.log import TYPE
 from fourfold.adapters.sessions import Head
 from fourfold.adapters.store import ConflictError, Entry, GoneError
-from fourfold.adapters.streams import INBOX, KEYS, LOG
+from fourfold.adapters.streams import INBOX, KEYS, LOG, WORK
 from fourfold.adapters.tombstones import ERASED, cut_now, last_seq, latest_life, remove_before, stored
 from fourfold.memory.log import MemoryLog
 from fourfold.runtime import Runtime
 from fourfold.writer.leftovers import Leftovers
 from fourfold.writer.retention import Retention
 from fourfold_schemas import subjects
+from fourfold_schemas.branches import ForkSession
 from fourfold_schemas.care import Cut, Erase, Erasure, Expire
 from fourfold_schemas.documents import CatchUp, Indexed
 from fourfold_schemas.errors import FourfoldError
@@ -84,6 +85,9 @@ class _Eraser:
         """The sequence of each log's latest tombstone."""
         # A turn leaves the inbox only after its commit, so in this order it is seen in one place or the other.
         await self._bar_queued(cut)
+        forks = subjects.work(ForkSession.worker, ForkSession.topic, self._pattern("session"))
+        async for fork in stored(self._store, WORK, forks, cut[WORK]):
+            await self._end(Key.parse(fork.subject), None)
         logs = map(Key.parse, await self._store.subjects(LOG, subjects.log(self._pattern("session"))))
         tombstones = {key: tombstone for key in logs if (tombstone := await self._end(key, cut))}
         for key, tombstone in tombstones.items():
