@@ -1,5 +1,6 @@
 import asyncio
 import json
+from datetime import UTC, datetime
 
 import pytest
 
@@ -12,6 +13,7 @@ from fourfold.runtime import working
 from fourfold.service import in_background, running
 from fourfold.writer import erasure
 from fourfold_schemas import subjects
+from fourfold_schemas.branches import ForkSession
 from fourfold_schemas.care import Erase, Erasure
 from fourfold_schemas.subjects import Key
 from tests.care.traces import (
@@ -80,6 +82,48 @@ def test_erasing_a_session_keeps_its_users_other_sessions_and_records(acme, sess
     acme.turn(session, "Hello.", user=session)
     acme.erase_session(session)
     assert marker in recalled(acme, names) and acme.memory(session, "city").text == "Lives in Lisbon."
+
+
+def test_text_recalled_from_an_erased_session_leaves_the_next_window_and_goes_with_the_user(acme, session, marker):
+    acme.turn(session, f"The code of my locker is {marker}.", user=session)
+    acme.turn(f"{session}-other", QUESTION, user=session, turn_id="asked")
+    acme.erase_session(session)
+    assert marker not in json.dumps(acme.turn(f"{session}-other", [assistant("Here."), user(QUESTION)]).request)
+    assert marker in json.dumps(acme.reply(f"{session}-other", "asked").request)  # A past window never changes.
+    assert acme.erase_user(session).sessions == 1
+
+
+async def test_erasing_a_drop_in_session_erases_its_branches(acme, beside, upstream, session, marker):
+    upstream.reset(lambda request: "OK")
+    headers = {"x-api-key": upstream.key, "anthropic-version": "2023-06-01", "x-fourfold-session": session}
+    for more in ([], [assistant("OK"), user("One way.")], [assistant("OK"), user("Edited.")]):
+        body = {"model": "claude-haiku-5-5", "max_tokens": 50, "messages": [user(marker), *more]}
+        acme.http.post("/v1/messages", json=body, headers=headers).raise_for_status()
+    assert acme.erase_session(session).sessions == 2
+    assert not await streams_with(beside.store, marker)
+    assert not await beside.store.subjects(KEYS, f"fourfold.keys.*.acme.*.session.{session}.>")
+
+
+async def test_a_fork_in_flight_cannot_copy_an_erased_session(bare, marker, monkeypatch):
+    async with running(bare, ["writer", "selector"]) as service, AsyncClient(service.url, retries=0) as client:
+        runtime, stalled, resume = service.runtime, asyncio.Event(), asyncio.Event()
+        await client.turn("chat", marker, user="ada", mode="append")
+        source, commit = await runtime.sessions.find("default", "chat"), runtime.sessions.commit
+
+        async def stalling(head, event):
+            if event.type == "accepted":
+                stalled.set()
+                await resume.wait()
+            return await commit(head, event)
+
+        monkeypatch.setattr(runtime.sessions, "commit", stalling)
+        copy = Key.session("default", "copy", "ada")
+        await runtime.bus.send(ForkSession(key=copy, source=source.key, seq=source.seq, at=datetime.now(UTC)))
+        await stalled.wait()
+        await client.erase_user("ada")
+        resume.set()
+        await runtime.consumers[1].stop()  # It waits for the fork.
+        assert not await streams_with(runtime.store, marker)
 
 
 @pytest.mark.parametrize("first", [None, "a"])

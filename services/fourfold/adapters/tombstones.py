@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
+from weakref import WeakValueDictionary
 
 from fourfold.adapters.log import TYPE, Log
 from fourfold.adapters.store import Entry, Store
@@ -11,6 +12,8 @@ from fourfold_schemas.care import Cut
 from fourfold_schemas.subjects import Key
 
 ERASED = "erased"
+
+_overwriting: WeakValueDictionary[Store, asyncio.Lock] = WeakValueDictionary()
 
 
 async def last_seq(store: Store, stream: str) -> int:
@@ -44,10 +47,12 @@ async def latest_life(log: Log, key: Key) -> tuple[Entry | None, Entry | None, i
 async def overwrite(store: Store, stream: str, sequences: Sequence[int]) -> None:
     """Delete messages, and have the server write over their bytes. A purge leaves those in its files and snapshots.
 
-    The newest goes first, so that a reader of a log never meets a hole in it.
+    The newest goes first, so that a reader of a log never meets a hole in it. Each holds up its stream for a
+    disk write, so a process has one in flight, however many erasures it runs.
     """
     for seq in reversed(sequences):
-        await store.api(f"STREAM.MSG.DELETE.{stream}", {"seq": seq})
+        async with _overwriting.setdefault(store, asyncio.Lock()):
+            await store.api(f"STREAM.MSG.DELETE.{stream}", {"seq": seq})
 
 
 async def remove(store: Store, stream: str, pattern: str, through: int, thorough: bool = True) -> None:
