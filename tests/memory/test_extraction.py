@@ -15,13 +15,15 @@ class Model:
     """It reports an address from "I live at ...", under a known key if it is shown one."""
 
     def __init__(self, server):
-        self.prompts, self.failures, self.extra, self.delay = [], [], [], 0
+        self.prompts, self.failures, self.extra, self.meanwhile, self.delay = [], [], [], [], 0
         server.reset(self)
 
     def __call__(self, request):
         if request.get("system") != SYSTEM:
             return "OK"
         self.prompts.append(prompt := json.loads(request["messages"][0]["content"]))
+        if self.meanwhile:
+            self.meanwhile.pop()()
         if self.failures:
             return self.failures.pop()
         key = prompt["known"][0]["key"] if prompt["known"] else f"address_{len(self.prompts)}"
@@ -44,7 +46,7 @@ def records(client, user, sources=1):
     def ready():
         found = client.memories(user).memories
         told = sum(len(old.sources) for one in found for old in client.memory_history(user, one.key).memories)
-        return told >= sources and found
+        return told >= sources and client.memories(user).memories
 
     return eventually(ready)
 
@@ -89,6 +91,18 @@ def test_only_what_the_person_wrote_is_a_source(model_client, model, user):
     model_client.turn(user, messages, user=user, system="PLANTED four")
     assert [record.text for record in records(model_client, user)] == [OLD]
     assert "PLANTED" not in str(model.prompts)
+
+
+def test_a_record_set_while_the_model_reads_is_superseded_and_not_doubled(model_client, model, user):
+    model.meanwhile = [lambda: model_client.remember(user, "home", OLD, at="2025-03-01")]
+    tell(model_client, user, "a", f"I live at {NEW}.")
+    assert [(one.key, one.text, one.replaces) for one in records(model_client, user, 2)] == [("home", NEW, OLD)]
+
+
+def test_a_user_erased_while_the_model_reads_stays_erased(model_client, model, user):
+    model.meanwhile = [lambda: (model_client.erase_user(user), tell(model_client, user, "a", f"I live at {NEW}."))]
+    tell(model_client, user, "a", f"I live at {OLD}.")
+    assert [(one.text, one.replaces) for one in records(model_client, user)] == [(NEW, None)]
 
 
 def test_an_outage_of_the_model_is_waited_out(model_client, model, user):

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from fourfold.client import FourfoldError
+from fourfold_schemas.subjects import Key
 from tests.memory.windows import ask, go_on, section, text_of
 
 OLD, NEW = "12 Oak Street, Leeds", "9 Elm Road, York"
@@ -52,6 +53,23 @@ def test_a_correction_follows_the_old_value_without_a_rewrite(client, user, sess
     second = go_on(client, session, "Thanks!")
     assert OLD in text_of(first) and text_of(second).startswith(text_of(first)) and not second.receipt.rewritten
     assert text_of(second).count(NEW) == text_of(go_on(client, session, "Thanks!")).count(NEW) == 1
+
+
+def test_a_tool_loop_gets_corrections_for_one_read_of_the_memory(service, client, user, session, monkeypatch):
+    def step(id):
+        call, result = {"type": "tool_use", "id": id, "name": "ship", "input": {}}, {"type": "tool_result"}
+        answer = {"role": "user", "content": [result | {"tool_use_id": id, "content": "ok"}]}
+        return client.turn(session, [{"role": "assistant", "content": [call]}, answer])
+
+    crowd(client, user)
+    client.remember(user, "address", OLD)
+    client.turn(session, "Ship it to my address.", user=user, policy=TIGHT)
+    client.remember(user, "address", NEW)
+    assert NEW in text_of(step("t1"))
+    reads, api = [], service.runtime.store.api
+    monkeypatch.setattr(service.runtime.store, "api", lambda *request: reads.append(str(request)) or api(*request))
+    assert not step("t2").receipt.rewritten
+    assert sum(Key.memory("default", user).path in read for read in reads) == 1
 
 
 @pytest.mark.parametrize("how", ["retracted", "expired"])
