@@ -11,8 +11,8 @@ from fourfold.window.attachments import sized
 from fourfold_schemas.selection import Hit
 from fourfold_schemas.window import Part
 
-HISTORY_TOKENS = 3000
-"""Recalled text that is proposed for one turn. The compressor attaches part of it."""
+OUTSIDE_TOKENS, SHOWN_TOKENS = 2400, 600
+"""The text that is proposed for one turn, from outside the window and from inside. The compressor takes part."""
 
 
 def hit_id(point: int, payload: Payload) -> str:
@@ -32,8 +32,10 @@ def withdrawn(shown: Mapping[str, int], payloads: Mapping[int, Payload]) -> list
 def recalled(found: Iterable[Found], source: str) -> list[Hit]:
     """`source` labels this session: only its own messages have references."""
     hits: list[Hit] = []
-    left = HISTORY_TOKENS
+    left = {False: OUTSIDE_TOKENS, True: SHOWN_TOKENS}
     for one in found:
+        if left[one.shown] <= 0:
+            continue
         payload = one.payload
         hit = Hit(
             id=hit_id(one.id, payload),
@@ -48,8 +50,7 @@ def recalled(found: Iterable[Found], source: str) -> list[Hit]:
             speaker=payload["name"] or payload["voice"],
         )
         hits.append(sized(hit))
-        if (left := left - min(hits[-1].tokens, 100)) <= 0:  # Long ones are often passed over for short ones.
-            break
+        left[one.shown] -= min(hits[-1].tokens, 100)  # Long ones are often passed over for short ones.
     return hits
 
 

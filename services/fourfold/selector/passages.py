@@ -19,7 +19,7 @@ USUAL_TERMS = 130
 PASSAGE_TOKENS = 320
 
 _TITLE_CHARACTERS = 300
-_REPEAT_COST = 2.0
+_REPEAT_COST = 1.5
 """The score that a passage gives up when a better one comes from its document."""
 
 
@@ -34,7 +34,7 @@ def pieces(source: str, document: Document, origin: Payload) -> Iterator[Piece]:
         yield Piece(point_id(source, position), payload, terms(searched), searched)
 
 
-def rerank(question: str, texts: Sequence[str], matches: Sequence[float]) -> Floats:
+def rerank(question: str, texts: Sequence[str], cosines: Sequence[float], keywords: Sequence[float]) -> Floats:
     """Adds BM25 over four-letter fragments, which match across compounds, spellings and endings that stems miss.
 
     Rarity is counted among the candidates, so what they all share no longer counts.
@@ -45,7 +45,8 @@ def rerank(question: str, texts: Sequence[str], matches: Sequence[float]) -> Flo
     lengths = np.array([[len(text)] for text in spelt])
     rarities = [rarity(holders, len(texts)) for holders in np.count_nonzero(counts, axis=0)]
     telling = counts / (counts + 0.3 + 0.9 * lengths / lengths.mean()) @ rarities
-    return np.array(matches, dtype=np.float32) + 0.7 * standardise(telling)
+    matches = 8 * np.array(cosines) + 2.2 * np.array(keywords) / (max(keywords) or 1)
+    return np.asarray(matches + 0.55 * standardise(telling), dtype=np.float32)
 
 
 def best_first(scores: Floats, documents: Sequence[str]) -> list[int]:

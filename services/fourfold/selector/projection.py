@@ -6,6 +6,7 @@ it says truly how far it has come, and the rest is read again. One owner's backl
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator, Iterator
 from itertools import islice
 from weakref import WeakValueDictionary
@@ -24,6 +25,7 @@ from fourfold.selector.engine import Engine
 from fourfold.selector.pieces import Piece, embedded
 from fourfold.selector.retrieval import Retriever
 from fourfold_schemas import subjects
+from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.log import Accepted
 from fourfold_schemas.subjects import Key
 
@@ -37,6 +39,7 @@ QUIET_SECONDS = 0.5
 _SLICE = 8
 """Pieces embedded at a time, after which other owners get a turn."""
 _MARK_EVERY = 64
+_BUSY_REST = 9
 
 
 class Projection:
@@ -45,6 +48,7 @@ class Projection:
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._checked: LRUCache[str, bool] = LRUCache(20_000)
         self._due: dict[tuple[str, str], int] = {}
+        self._wanted = asyncio.Event()
 
     async def catch_up(self, tenant: str, owner: str, through: int = END, rebuild: bool = False) -> None:
         """Index the owner's entries up to sequence `through`."""
@@ -89,11 +93,26 @@ class Projection:
             return False
         return True
 
-    def later(self, tenant: str, owner: str, through: int = END) -> None:
-        """Catch up in the background, once for any number of calls in quick succession."""
-        if (tenant, owner) not in self._due:
-            self._runtime.spawn(self._after_quiet(tenant, owner))
+    def later(self, tenant: str, owner: str, through: int) -> None:
+        """Catch up in the background. This only spares the next search a wait, so it may be late or lost."""
         self._due[tenant, owner] = max(through, self._due.get((tenant, owner), 0))
+        self._wanted.set()
+
+    async def keep_up(self) -> None:
+        """Work off `later`, one owner at a time. While turns keep coming, it takes only a small share of the time."""
+        while await self._wanted.wait():
+            await asyncio.sleep(QUIET_SECONDS)
+            while self._due:
+                self._wanted.clear()
+                started, due = time.monotonic(), next(iter(self._due))
+                try:
+                    await self.catch_up(*due, self._due.pop(due))
+                except (IndexUnavailable, FourfoldError) as error:
+                    logger.debug("Indexing waits for the next search: %s", error)
+                except Exception:
+                    logger.exception("Background indexing failed.", extra={"owner": due[1]})
+                if self._wanted.is_set():
+                    await asyncio.sleep(min(_BUSY_REST * (time.monotonic() - started), 5))
 
     async def apply_missed_erasures(self) -> None:
         """For a replica with an index of its own, which may have been down when another did the erasing."""
@@ -102,13 +121,6 @@ class Projection:
             for log in (Key.parse(subject) for subject, count in counts.items() if count == 1):
                 if (entry := await self._log.last(log)) and entry.headers[TYPE] == "erased":
                     await self.catch_up(log.tenant, log.owner, entry.seq)
-
-    async def _after_quiet(self, tenant: str, owner: str) -> None:
-        await asyncio.sleep(QUIET_SECONDS)
-        try:
-            await self.catch_up(tenant, owner, self._due.pop((tenant, owner)))
-        except IndexUnavailable as error:
-            logger.debug("Indexing waits for the next search: %s", error)
 
     async def _belongs(self, label: str, pattern: str, mark: Payload) -> bool:
         """Whether the mark was made from this log, and not from one that was wiped or restored over since."""

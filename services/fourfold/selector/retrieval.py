@@ -29,6 +29,8 @@ class Found:
     payload: Payload
     score: float
     strong: bool
+    shown: bool = False
+    """It is in the window, unless this turn evicts it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,8 +74,8 @@ class Retriever:
                 is_strong(asked, payload["text"], cosine)
                 or (looks_back and (is_fair(asked, payload["text"], cosine) or history.falls_in(period, payload)))
             )
-            found.append(Found(point, payload, score, strong))
-            if (counted := counted + (not shown(payload))) == limit or len(found) == 2 * limit:
+            found.append(Found(point, payload, score, strong, shown(payload)))
+            if (counted := counted + (not found[-1].shown)) == limit:
                 break
         # Something always ranks first. Only a question with a real match gets the weak hits around that too.
         if query.asks and (looks_back or len(match) >= history.DEPTH) and any(one.strong for one in found):
@@ -87,12 +89,16 @@ class Retriever:
         by_words = self.index.matching(where, keywords, passages.DEPTH) if keywords else {}
         match = _sum(leads(by_words, passages.DEPTH), leads(cosines, passages.DEPTH))
         payloads = self.index.payloads(nlargest(max(passages.CANDIDATES, limit), sorted(match), key=match.__getitem__))
+        if missing := payloads.keys() - cosines.keys():  # Each candidate gets both of its scores.
+            cosines |= self.index.nearest(where, vector, len(missing), missing)
+        if keywords and (missing := payloads.keys() - by_words.keys()):
+            by_words |= self.index.matching(where, keywords, len(missing), missing)
         points = [point for point in sorted(payloads) if point in by_words or cosines.get(point, 0) >= UNRELATED_COSINE]
         if not points:
             return []
         texts = [f"{payloads[point]['title']}\n{payloads[point]['text']}" for point in points]
         near = [cosines.get(point, 0) for point in points]
-        scores = passages.rerank(query.text, texts, [match[point] for point in points])
+        scores = passages.rerank(query.text, texts, near, [by_words.get(point, 0) for point in points])
         if self.cross_encoder:
             scores = fuse((0.5, scores), (0.5, self.cross_encoder(f"{query.context} {query.text}".strip(), texts)))
         asked = set(terms(query.text))

@@ -45,10 +45,19 @@ def tools_in_use(state: State) -> list[str]:
     return list(dict.fromkeys(block["name"] for block in reversed(blocks) if block.get("type") == "tool_use"))
 
 
-def overflows(state: State) -> bool:
-    """Whether some of this session is outside the window, or is about to be."""
+def overflows(state: State, share: float = 1) -> bool:
+    """Whether some of this session is outside the window, or it fills more than `share` of the room."""
     waiting = sum(sum(message.tokens) for message in state.pending)
-    return state.window.outside > 0 or total(state.window.parts) + waiting > room(state, state.window.frame)
+    return state.window.outside > 0 or total(state.window.parts) + waiting > share * room(state, state.window.frame)
+
+
+def crosses_sessions(state: State) -> bool:
+    return state.setup.policy.recall == "user" and state.setup.user is not None
+
+
+def will_search(state: State) -> bool:
+    """Whether the history is worth indexing ahead. Most short sessions without a user never need it."""
+    return state.setup.policy.recall != "off" and (crosses_sessions(state) or overflows(state, 0.5))
 
 
 def messages_shown(state: State) -> set[int]:

@@ -16,7 +16,7 @@ from fourfold.selector.projection import END, Projection
 from fourfold.selector.query import Query
 from fourfold.selector.registries import Registries
 from fourfold.selector.retrieval import Found, Retriever
-from fourfold.selector.step import Intent, intent_of, messages_shown, overflows
+from fourfold.selector.step import Intent, crosses_sessions, intent_of, messages_shown, overflows
 from fourfold.selector.tools import ToolMatch
 from fourfold.selector.toolset import Toolset, is_narrowed
 from fourfold.window.attachments import fitting, quoted
@@ -67,7 +67,7 @@ class TurnSelector:
         left = (self.job.ticket.deadline - datetime.now(UTC)).total_seconds()
         self._until = asyncio.get_running_loop().time() + min(WAIT_SECONDS, left / 2)
         self._source = changes.source_label(self.key)
-        self._crosses = self.state.setup.policy.recall == "user" and self.state.setup.user is not None
+        self._crosses = crosses_sessions(self.state)
 
     async def select(self) -> Selection:
         state = self.state

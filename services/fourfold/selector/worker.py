@@ -13,6 +13,7 @@ from fourfold.selector.engine import Engine
 from fourfold.selector.memories import Recollection
 from fourfold.selector.projection import Projection
 from fourfold.selector.registries import Registries
+from fourfold.selector.step import will_search
 from fourfold.selector.turn import Services, TurnSelector
 from fourfold.window.state import evolve
 from fourfold_schemas.documents import CatchUp, Indexed
@@ -36,7 +37,7 @@ async def worker(runtime: Runtime) -> AsyncIterator[list[Route[Any]]]:
         selection = await selector.select()
         step = CompressTurn(key=key, job=job, answers=selector.answers, selection=selection)
         await runtime.bus.send(step, id=str(job.ticket.attempt))
-        if not job.preview and state.setup.policy.recall != "off":
+        if not job.preview and will_search(state):
             projection.later(key.tenant, key.owner, job.seq)
 
     async def index(task: CatchUp) -> Indexed | ErrorReply:
@@ -59,9 +60,10 @@ async def worker(runtime: Runtime) -> AsyncIterator[list[Route[Any]]]:
     runtime.on_forget.append(lambda tenant, owner: runtime.spawn(forget(tenant, owner)))
     if not runtime.settings.qdrant_url:
         runtime.spawn(projection.apply_missed_erasures())
-    flushing = asyncio.create_task(engine.keep_flushed())
+    chores = [asyncio.create_task(engine.keep_flushed()), asyncio.create_task(projection.keep_up())]
     try:
         yield [Route(SelectTurn, select), Route(CatchUp, index, slow=True)]
     finally:
-        flushing.cancel()
+        for chore in chores:
+            chore.cancel()
         await engine.close()
