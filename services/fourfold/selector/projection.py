@@ -17,6 +17,7 @@ from fourfold.adapters.collections import document_in
 from fourfold.adapters.log import TYPE
 from fourfold.adapters.store import Entry, GoneError
 from fourfold.adapters.streams import LOG
+from fourfold.memory.log import REBUILT
 from fourfold.runtime import Runtime
 from fourfold.search.index import IndexUnavailable, Payload, Point, Where
 from fourfold.selector import changes, memory_points
@@ -63,7 +64,7 @@ class Projection:
             async for last in self._entries(pattern, mark["seq"] if mark else 0, through):
                 for change in await self._changes(retriever, last):
                     await self._apply(retriever, label, change)
-                erased |= last.headers[TYPE] == "erased"
+                erased |= last.headers[TYPE] in ("erased", REBUILT)
                 if (unmarked := unmarked + 1) % _MARK_EVERY == 0:
                     await self._mark(retriever, label, last)
             if last:

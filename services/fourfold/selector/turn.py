@@ -98,6 +98,11 @@ class TurnSelector:
             warnings=tuple(dict.fromkeys(self._warnings)),
         )
 
+    @property
+    def degraded(self) -> bool:
+        """Whether the index was down or behind."""
+        return any(warning != WEAK for warning in self._warnings)
+
     async def _guarded(self, work: Awaitable[T], otherwise: T) -> T:
         try:
             return await work

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
+from fourfold import telemetry
 from fourfold.adapters.delivery import Route
 from fourfold.runtime import Runtime
 from fourfold.search.index import IndexUnavailable
@@ -35,6 +36,8 @@ async def worker(runtime: Runtime) -> AsyncIterator[list[Route[Any]]]:
         messages = event.messages if isinstance(event, Accepted) else ()
         selector = TurnSelector(services, key, job, state, messages, dict(task.answers))
         selection = await selector.select()
+        if selector.degraded:
+            telemetry.record_fallback("index")
         step = CompressTurn(key=key, job=job, answers=selector.answers, selection=selection)
         await runtime.bus.send(step, id=str(job.ticket.attempt))
         if not job.preview and will_search(state):
