@@ -102,8 +102,10 @@ async def connected(settings: Settings, url: str, *, provisioned: bool = True) -
     broker = broker_for(settings, url)
     try:
         connection = await asyncio.wait_for(broker.connect(), CONNECT_SECONDS)
-    except TimeoutError:
-        raise FourfoldError.of("unavailable", "NATS let no connection in. Check its URL and credentials.") from None
+    except (TimeoutError, nats.errors.Error):
+        raise FourfoldError.of(
+            "unavailable", "NATS let no connection in. Check its URL, credentials and TLS."
+        ) from None
     runtime = Runtime(settings, broker, connection)
     try:
         if provisioned:

@@ -15,7 +15,7 @@ from fourfold import telemetry
 from fourfold.adapters.store import INLINE_BYTES, PIECE_BYTES, Store, pieces
 from fourfold.adapters.streams import PARCELS
 from fourfold_schemas import subjects
-from fourfold_schemas.errors import ErrorReply, FourfoldError
+from fourfold_schemas.errors import Error, ErrorReply, FourfoldError
 from fourfold_schemas.subjects import TOKEN
 from fourfold_schemas.work import Task
 
@@ -111,6 +111,11 @@ class Bus:
         split = pieces(response.body, PIECE_BYTES)
         for place, piece in enumerate(split):
             await self.connection.publish(subject, piece, headers=headers | {PIECE: f"{place}/{len(split)}"})
+
+    async def refuse(self, tenant: str, session: str, turn_id: str, error: Error, digest: str = "") -> None:
+        """Tell a turn's caller of a failure that does not end the turn."""
+        reply = Response.of(ErrorReply(turn_id=turn_id, error=error))
+        await self.reply(subjects.windows(tenant, session, subjects.token(turn_id)), reply, digest)
 
     @asynccontextmanager
     async def listen(self, subject: str, digest: str = "") -> AsyncIterator["asyncio.Future[Response]"]:

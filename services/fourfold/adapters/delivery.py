@@ -175,6 +175,11 @@ class Dispatcher:
         except GoneError:
             await self._fail(message, None, FourfoldError.of("not_found", "It was erased."))
         except Exception as error:
+            if isinstance(error, FourfoldError) and error.error.type == "storage_full" and isinstance(task, Step):
+                # Not even a failure can be stored, so the caller is told directly, and the turn waits for room.
+                ticket, refusal = task.job.ticket, error.error.model_copy(update={"stored": not task.job.preview})
+                await self._bus.refuse(key.tenant, key.name, ticket.turn_id, refusal, ticket.digest)
+                raise
             if isinstance(error, FourfoldError) and error.error.type != "unavailable":
                 await self._fail(message, task, error)
             elif deliveries < (

@@ -7,12 +7,14 @@ appends on the condition that the commit is still the last. A replica that loses
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
 from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
 from nats.aio.msg import Msg
 
+from fourfold import telemetry
 from fourfold.adapters.bus import PARCEL
 from fourfold.adapters.delivery import bury
 from fourfold.adapters.inbox import Address, Inbox, turn_id_of
@@ -62,7 +64,14 @@ class Sequencer:
             await bury(self._runtime.store, "writer", INBOX, own.seq, "InvalidSubject", subjects.turns("__", "__"))
             await self._inbox.done(own.seq)
             return
-        await self.exclusively(address, lambda: self._woken(address, own, message))
+        try:
+            await self.exclusively(address, lambda: self._woken(address, own, message))
+        except FourfoldError as failure:
+            # The inbox acknowledged the turn, so it keeps its place there until the other streams have room.
+            if failure.error.type == "storage_full" and (turn_id := turn_id_of(own)):
+                error = failure.error.model_copy(update={"stored": None})
+                await self._runtime.bus.refuse(address.tenant, address.session, turn_id, error)
+            raise
 
     async def drain(self, address: Address, head: Head | None = None, until: Entry | None = None) -> Head | None:
         """Take inputs in order until one is with the workers, none is left, or `until` has been taken."""
@@ -80,7 +89,9 @@ class Sequencer:
                     if (fresh and fresh.seq) != (head and head.seq):
                         head = fresh
                         continue
-                taken = await self._take(address, head, entry)
+                # An input that waited behind another has a trace of its own.
+                with nullcontext() if until and until.seq == entry.seq else telemetry.span("writer", entry.headers):
+                    taken = await self._take(address, head, entry)
                 self._passed[address] = entry.seq
                 if until and entry.seq == until.seq:
                     return taken
@@ -152,7 +163,7 @@ class Sequencer:
         except GoneError:
             return head
         except FourfoldError as refusal:
-            if refusal.error.type == "unavailable":
+            if refusal.error.type in ("unavailable", "storage_full"):
                 raise
             await self._refuse(address, entry, refusal, digest)
             return head
