@@ -86,6 +86,8 @@ class Proposals:
             head = head if head and is_open(head) else await self._sessions.head(key)
             if head.state.open and is_open(head):
                 await act(head, head.state.open)
-            await self._sequencer.drain(address, self._sessions.cached(key) or await self._sessions.head(key))
+            head = self._sessions.cached(key) or await self._sessions.head(key)
+            if head.state.turns:  # An erased log may no longer be the session's.
+                await self._sequencer.drain(address, head)
 
         await self._sequencer.exclusively(address, step)

@@ -84,11 +84,6 @@ class Sequencer:
                 entry = await self._inbox.next(address, self._reached(address, head))
                 if entry is None or (until and entry.seq > until.seq):
                     return head
-                if until is None:  # The caller's state may be older than this input, and a preview would show it.
-                    fresh = await self._sessions.find(address.tenant, address.session)
-                    if (fresh and fresh.seq) != (head and head.seq):
-                        head = fresh
-                        continue
                 # An input that waited behind another has a trace of its own.
                 with nullcontext() if until and until.seq == entry.seq else telemetry.span("writer", entry.headers):
                     taken = await self._take(address, head, entry)
@@ -142,6 +137,10 @@ class Sequencer:
             size, now = _size(entry), datetime.now(UTC)
             ticket = await offload(size, ticket_for, turn, entry.seq, now, self._runtime.settings.turn_timeout)
             digest = ticket.digest
+            if turn.mode == "preview":  # It commits nothing, so no refused commit would show that `head` is behind.
+                fresh = await self._sessions.find(address.tenant, address.session)
+                if (fresh and fresh.seq) != (head and head.seq):
+                    raise ConflictError
             if head is None or not head.state.turns:
                 head = await self._sessions.head(Key.session(address.tenant, address.session, turn.user))
                 if head.state.turns:
