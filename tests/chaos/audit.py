@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from contextlib import suppress
 
 from fourfold.adapters.transcript import messages_after
 from fourfold.replay.moments import moments
@@ -10,12 +11,22 @@ from fourfold.runtime import connected
 from fourfold.settings import Settings
 from fourfold.window.assembly import assemble
 from fourfold.window.replies import reply_for
+from fourfold_schemas.errors import FourfoldError
 
 
 async def read_back(history, url):
     async with connected(Settings(), url, provisioned=False) as runtime:
         for at in range(0, len(history.sessions), 8):
-            await asyncio.gather(*(_read_session(runtime, session) for session in history.sessions[at : at + 8]))
+            await asyncio.gather(*(_patiently(runtime, session) for session in history.sessions[at : at + 8]))
+
+
+async def _patiently(runtime, session):
+    """An election may still be under way."""
+    for _ in range(10):
+        with suppress(FourfoldError):
+            return await _read_session(runtime, session)
+        await asyncio.sleep(2)
+    return await _read_session(runtime, session)
 
 
 async def _read_session(runtime, session):

@@ -4,6 +4,7 @@ import asyncio
 import json
 import random
 import time
+from contextlib import suppress
 
 from tests.support.processes import get
 
@@ -34,7 +35,7 @@ async def inject(load, plan, workers, nodes, longest_pause):
             victim.kill()
             await asyncio.sleep(dice.uniform(0, 1))
             victim.start()
-        await asyncio.to_thread(victim.wait_ready)
+        await asyncio.to_thread(_supervise, victim)
     load.allowed = history.planned_turns
 
 
@@ -45,6 +46,17 @@ def shuffled_plan(faults, seed):
     plan = [kinds[number % len(kinds)] for number in range(faults)]
     random.Random(seed).shuffle(plan)
     return plan
+
+
+def _supervise(process):
+    """A role that starts during an election may exit, and an orchestrator would start it again."""
+    for _ in range(3):
+        with suppress(AssertionError):
+            return process.wait_ready()
+        if process.popen.poll() is not None:
+            print(f"{process.name} exited, and is started again", flush=True)
+            process.start()
+    return process.wait_ready()
 
 
 def _leader(nodes, stream):
