@@ -117,6 +117,8 @@ def test_a_large_memory_offers_what_the_step_asks_for_and_what_is_pinned(client,
     client.remember(user, "language", "Answer in French", pin=True)
     shown = section(ask(client, user, "Is there any antibiotic that I must avoid?", policy=TIGHT), "memories")
     assert "penicillin" in shown and "French" in shown and shown.count("likes_") <= 2
+    client.remember(user, "address", NEW)
+    assert NEW in section(ask(client, user, "Where do I live?", policy=TIGHT), "memories")
     assert section(ask(client, user, "Thanks!", policy=TIGHT), "memories").count("\n- ") == 1
 
 

@@ -90,7 +90,8 @@ def _record_pieces(log: Key, record: Record) -> Iterator[Piece]:
         yield _blank(record_point(log, record))
         return
     text = f"{record.key.replace('_', ' ')}: {record.values[-1].text}"
-    yield Piece(record_point(log, record), {"key": record.key, "scope": record.scope, "text": text}, terms(text), text)
+    payload = {"key": record.key, "scope": record.scope, "text": text}
+    yield Piece(record_point(log, record), payload, terms(text), f"My {text}")  # People ask in the first person.
 
 
 def _file_pieces(log: Key, scope: str | None, path: str, text: str, index: Index) -> Iterator[Piece]:
