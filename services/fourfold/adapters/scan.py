@@ -61,10 +61,6 @@ async def last_entries(log: Log, path: str) -> AsyncGenerator[Entry, None]:
             yield entry
 
 
-async def last_sequence(log: Log) -> int:
-    return int((await log.store.api(f"STREAM.INFO.{LOG}", {}))["state"]["last_seq"])
-
-
 def _from(seq: int) -> dict[str, Any]:
     return {"deliver_policy": DeliverPolicy.BY_START_SEQUENCE, "opt_start_seq": seq}
 

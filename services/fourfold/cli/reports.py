@@ -25,8 +25,8 @@ from fourfold_schemas.inspection import (
 T = TypeVar("T", bound=BaseModel)
 
 _CANDIDATES = 10
-_PIPE_WIDTH = 100_000
-"""Wrapping would break a long value in two, and `grep` would then miss it."""
+_PIPE_WIDTH = 400
+"""Wide enough that `grep` finds an event, or a table's row, on one line."""
 _STYLES = {"windowed": "green", "failed": "red", "erased": "red", "accepted": "blue"}
 _WITHOUT_A_WINDOW = {"stored": "Stored, with no window.", "open": "The workers still have this turn."}
 
@@ -46,9 +46,13 @@ def print_json(*results: BaseModel) -> None:
 
 def show(report: RenderableType, stderr: bool = False) -> None:
     console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
-    if not console.is_terminal:
-        console.width = _PIPE_WIDTH
-    console.print(report)
+    if console.is_terminal:
+        console.print(report)
+        return
+    console.width = _PIPE_WIDTH
+    with console.capture() as captured:
+        console.print(report)
+    print(*(line.rstrip(" ") for line in captured.get().split("\n")), sep="\n", end="", file=console.file, flush=True)
 
 
 def complain(source: str, message: str) -> None:

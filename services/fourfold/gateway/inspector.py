@@ -9,9 +9,11 @@ from fastapi.responses import StreamingResponse
 
 from fourfold.adapters.catalog import list_sessions, read_turn, session_of
 from fourfold.adapters.offload import offload
-from fourfold.adapters.scan import follow, last_sequence, scan
+from fourfold.adapters.scan import follow, scan
 from fourfold.adapters.sessions import TURNS, Head
 from fourfold.adapters.store import GoneError
+from fourfold.adapters.streams import LOG
+from fourfold.adapters.tombstones import last_seq
 from fourfold.gateway import inspector_page
 from fourfold.gateway.context import RuntimeOf, Session, Tenant, json_response
 from fourfold.gateway.inspector_process import ask
@@ -110,7 +112,7 @@ async def get_events(
     request: Request, runtime: RuntimeOf, tenant: Tenant, session: Name = None, after: Sequence = None
 ) -> Response:
     """The tenant's commits as they happen, an `Activity` on each line. A quiet second is a blank line."""
-    start = await last_sequence(runtime.log) if after is None else after
+    start = await last_seq(runtime.store, LOG) if after is None else after
     path = f"{tenant}.*.session.{subjects.token(session) if session else '*'}"
     closing = getattr(request.app.state, "closing", bool)
     return StreamingResponse(_events(runtime, path, start, closing), 200, {"fourfold-after": str(start)}, JSON_LINES)

@@ -134,10 +134,10 @@ class _Trail:
 
     def _removed(self, turn: int, event: Windowed, had: list[Place]) -> Iterator[Cause]:
         because = f" The window was rewritten because {event.draft.rewrite}." if event.draft.rewrite else ""
+        cuts = [edit for edit in reversed(event.receipt.edits) if edit.move in ("compress", "isolate")]
         for place in had[-_PLACES:]:
             # Edits are in the order made, so the last that names the part is the one that shaped it.
-            edits = (edit for edit in reversed(event.receipt.edits) if edit.move != "select" and place.ref in edit.refs)
-            edit = next(edits, None)
+            edit = next((edit for edit in cuts if place.ref in edit.refs), None)
             move: Move = edit.move if edit else "compress"
             kind = edit.type if edit else "dropped"
             if kind == "read":

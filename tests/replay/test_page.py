@@ -1,0 +1,135 @@
+"""The inspector in a real browser."""
+
+import os
+import shutil
+from pathlib import Path
+from urllib.parse import urlencode
+
+import pytest
+from playwright.sync_api import Error, expect, sync_playwright
+
+from tests.isolator.materials import handbook
+from tests.replay.stories import HOSTILE
+from tests.support.messages import assistant, call, result, user
+
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        places = (shutil.which("chromium"), shutil.which("chromium-browser"), playwright.chromium.executable_path)
+        found = next((place for place in places if place and Path(place).exists()), None)
+        if found is None and not os.environ.get("CI"):
+            pytest.skip("There is no Chromium. Install it, or run `playwright install chromium`.")
+        yield playwright.chromium.launch(executable_path=found)
+
+
+@pytest.fixture
+def page(browser):
+    """A page that fails its test on a script error, a dialog, a broken policy or a request to another site."""
+    page, faults = browser.new_page(viewport={"width": 1400, "height": 900}), []
+    page.on("pageerror", faults.append)
+    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+    page.on(
+        "console", lambda line: line.type == "error" and "status of 4" not in line.text and faults.append(line.text)
+    )
+    page.on("request", lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request.url))
+    yield page
+    page.close()
+    assert faults == []
+
+
+def tab(page, name):
+    page.get_by_role("tab", name=name).click()
+    return page.get_by_role("tabpanel")
+
+
+def test_a_session_can_be_followed_from_its_chart_to_a_turn_and_a_what_if(page, service, support):
+    replies = support.replies
+    page.goto(f"{service.url}/ui/")
+    page.get_by_label("Find a session").fill(support.session)
+    expect(page.locator("nav a")).to_have_count(1)
+    page.locator("nav a").click()
+    expect(page.locator("#chart .column")).to_have_count(len(replies))
+    expect(page.locator("#chart .rewrite")).to_have_count(sum(reply.receipt.rewritten for reply in replies))
+    expect(page.locator("#cost polyline")).to_have_count(2)
+    expect(page.get_by_role("tabpanel")).to_contain_text("Please send the wheel now.")
+
+    at, rewritten = next((at, reply) for at, reply in enumerate(replies) if reply.receipt.rewritten)
+    page.locator("#chart .column").nth(at).click()
+    expect(page.locator("#about")).to_contain_text(rewritten.turn_id)
+    expect(page.locator("#turn")).to_contain_text(rewritten.receipt.reason)
+    expect(tab(page, "Changes").locator(".removed").first).to_be_visible()
+    page.locator("#number").fill("2")
+    page.keyboard.press("Enter")
+    expect(page.locator("#about")).to_contain_text(replies[0].turn_id)
+    row = tab(page, "Candidates").get_by_role("row").filter(has_text="wheels")
+    expect(row).to_contain_text(f"{replies[0].receipt.passages[0].score:.2f}")
+
+    page.locator("#chart .column").nth(2).drag_to(page.locator("#chart .column").nth(6))
+    expect(page.locator("#chart .column")).to_have_count(5)
+
+    page.get_by_label("Policy changes").fill("budgte=1")
+    page.keyboard.press("Enter")
+    expect(page.locator("#comparison")).to_contain_text("Try budget")
+    page.get_by_label("Policy changes").fill("budget=9000, keep_turns=2")
+    page.get_by_role("button", name="Compare").click()
+    cells = page.locator("#comparison tbody tr").first.locator("td")
+    expect(cells.nth(1)).to_have_text(f"{sum(reply.tokens for reply in replies):,}")
+
+
+def test_html_in_every_field_stays_text(page, service, client, session):
+    name = f"{session}/{HOSTILE}"
+    client.put_documents(session, [{"id": HOSTILE, "title": HOSTILE, "text": HOSTILE}])
+    client.delegate(name, [{"question": HOSTILE, "text": f"{handbook(2)} {HOSTILE}"}], user=HOSTILE + session)
+    messages = [user(HOSTILE), assistant([call("c", html=HOSTILE)]), user([result("c", HOSTILE)]), user(HOSTILE)]
+    client.turn(
+        name,
+        [*messages, user([result("stray", HOSTILE)])],
+        system=HOSTILE,
+        turn_id=HOSTILE,
+        policy={"collections": [session]},
+    )
+    markup = HOSTILE.partition(" [")[0]
+
+    def is_text(locator):
+        expect(locator).to_contain_text(markup)
+        assert page.locator("body script, main img, nav img").count() == 0
+
+    page.goto(f"{service.url}/ui#{urlencode({'session': name})}")
+    for selector in ("#name", "#about", "nav a[aria-current]"):
+        is_text(page.locator(selector))
+    expect(page.locator("#turn .warning").first).to_contain_text("answered no open call")
+    for label in ("Window", "Changes", "Candidates", "Request"):
+        is_text(tab(page, label))
+    page.get_by_label("Text to follow").fill("<script>")
+    page.keyboard.press("Enter")
+    is_text(page.locator("#explanation"))
+    page.get_by_label("Previous turn").click()
+    expect(page.locator(".task .track")).to_contain_text("ms")
+    is_text(page.get_by_role("tabpanel"))
+
+
+def test_the_browser_itself_refuses_text_as_markup(browser, service):
+    page = browser.new_page()
+    page.goto(f"{service.url}/ui")
+    with pytest.raises(Error, match="TrustedHTML"):
+        page.evaluate("() => { document.body.innerHTML = '<b>' }")
+
+
+def test_the_page_asks_for_a_key_and_shows_only_that_tenant(page, keyed, support):
+    def give(key):
+        page.get_by_label("API key").fill(key)
+        page.keyboard.press("Enter")
+
+    page.goto(f"{keyed}/ui#session={support.session}")
+    give("wrong")
+    expect(page.locator("#login")).to_contain_text("refused")
+    give("theirs")
+    expect(page.locator("#notice")).to_contain_text("no such session")
+    page.evaluate("sessionStorage.clear()")
+    page.reload()
+    give(" ours ")
+    expect(page.locator("#chart .column")).to_have_count(len(support.replies))
+    assert "ours" not in page.url
