@@ -79,9 +79,7 @@ def measured(*arguments):
 def time_replay(short, long, turns):
     (_, small), (seconds, large) = measured(short), measured(long)
     other, memory = measured(long, "--set", f"budget={BUDGET // 2}")
-    print(
-        f"  replay   {turns / seconds:,.0f} turns a CPU second; {small:.0f} MB, then {large:.0f} MB"
-    )
+    print(f"  replay   {turns / seconds:,.0f} turns a CPU second; {small:.0f} MB, then {large:.0f} MB")
     print(f"  what-if  {turns / other:,.0f} turns a CPU second at half the budget; {memory:.0f} MB")
     return turns / seconds >= LEAST_RATE and large / small <= MOST_GROWTH
 

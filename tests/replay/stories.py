@@ -58,14 +58,17 @@ def model(request):
         found = anthropic_server.call("report", status="answered", answer="45 days", quotes=[REFUNDS])
         return anthropic_server.Reply([found])
     empty = {name: [] for name in request["output_config"]["format"]["schema"]["properties"]}
-    return empty | {"facts": [{"text": NOTED, "source": 2}]} if "commitments" in empty else empty
+    return empty | {"facts": [{"text": NOTED, "source": 1}]} if "commitments" in empty else empty
 
 
 def assisted(client, session):
     """Notes that a model writes, a delegation, and a fan-out that the assistant asks for. It needs `model`."""
     policy = {"budget": 1500, "token_scale": 1, "own_tools": ["recall", "delegate"]}
-    opening = [user("Help me return a parcel."), assistant("They use LK-7719 for such things."), user(REFUNDS)]
+    opening = [user("Help me return a parcel from LK-7719."), assistant("Gladly."), user(REFUNDS)]
+    question = "How long does a refund take?"
+    tasks = [{"question": question, "text": handbook(3, seed=n)} for n in range(2)]
     replies = [client.turn(session, opening, policy=policy)]
+    replies.append(client.delegate(session, [*tasks, {"question": question, "ref": "m9999"}]))
     for n in range(100):
         replies.append(client.turn(session, [assistant(handbook(3, "", seed=n)), user("Go on.")]))
         if NOTED in json.dumps(replies[-1].request):
@@ -73,8 +76,5 @@ def assisted(client, session):
         time.sleep(0.05)  # No turn waits for a note.
     else:
         raise AssertionError("The model's note never reached a window.")
-    question = "How long does a refund take?"
-    tasks = [{"question": question, "text": handbook(3, seed=n)} for n in range(2)]
-    replies.append(client.delegate(session, [*tasks, {"question": question, "ref": "m9999"}]))
     asking = call("d", "fourfold_delegate", tasks=[{"question": question, "ref": "m3"}])
     return [*replies, client.turn(session, [assistant([asking]), user([result("d", "unknown tool")])])]

@@ -50,7 +50,7 @@ def test_notes_and_fan_outs_replay_after_a_restart_with_no_model_no_index_and_no
     with AnthropicServer(stories.model) as model:
         assisted = {"model": "claude-haiku-5-5", "model_api_key": model.key, "model_url": model.url}
         with in_background(Settings(data=tmp_path, port=0, **assisted)) as first, Client(first.url) as client:
-            *_, delegation, last = replies = stories.assisted(client, "s")
+            _, delegation, *_, last = replies = stories.assisted(client, "s")
     assert [finding.method for finding in delegation.findings] == ["model", "model", None]
     for folder in tmp_path.iterdir():
         if folder.name != "nats":
