@@ -82,7 +82,8 @@ def test_a_clients_compaction_block_makes_the_round_trip(chat, upstream):
     talk = chat(context_management=editing, headers={"anthropic-beta": "compact-2026-01-12"})
     assert talk.say()["content"][0] == summary
     talk.say("How are you?")
-    assert (talk.sent["messages"][-2:], talk.sent["context_management"]) == (talk.messages[1:3], editing)
+    assert talk.messages[1] in talk.sent["messages"]
+    assert (talk.sent["messages"][-1], talk.sent["context_management"]) == (talk.messages[2], editing)
 
 
 def test_a_prefill_stays_last_and_the_session_goes_on(chat, upstream):

@@ -19,6 +19,8 @@ from fourfold_schemas.subjects import Key, token
 from fourfold_schemas.turns import MAX_MESSAGES, MAX_TOOLS
 
 SESSION, USER, SCOPE, POLICY = (f"x-fourfold-{name}" for name in ("session", "user", "scope", "policy"))
+QUICKER = 8
+"""Parsing and hashing take about 4 ms a megabyte, so a body may be this much larger before it is worth a thread."""
 _WORDS = ("text", "thinking", "redacted_thinking")
 
 
@@ -81,7 +83,7 @@ def read_call(data: bytes, headers: Mapping[str, str], tenant: str, settings: Se
     is_prefill = len(messages) > 1 and messages[-1]["role"] == "assistant" and last and last[-1]["type"] in _WORDS
     messages, prefill = (messages[:-1], messages[-1:]) if is_prefill else (messages, [])
     session, scope = _id(headers, SESSION, MAX_ROOT), _id(headers, SCOPE)
-    user = _id(headers, USER)
+    user = _id(headers, USER) or settings.proxy_user
     credential = headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer ")
     caller = fingerprint(tenant, credential, user, scope, session)
     hashes = prefixes(caller, messages)

@@ -15,7 +15,7 @@ from fourfold.adapters.inbox import submit
 from fourfold.adapters.offload import offload
 from fourfold.adapters.sessions import Head
 from fourfold.gateway.proxy.bookmarks import Bookmark, Bookmarks, Point
-from fourfold.gateway.proxy.call import Call, check_message
+from fourfold.gateway.proxy.call import QUICKER, Call, check_message
 from fourfold.gateway.proxy.history import fingerprint, reply_print, thinking_print, without_thinking
 from fourfold.runtime import Runtime
 from fourfold.window.blocks import as_blocks
@@ -114,7 +114,7 @@ class Conversation:
         """Add a turn at the point, or in a branch if another follows it. `aside` is a reason to branch regardless."""
         call, session = self._call, self.point.session
         turn = self._turn(messages, usage, mode)
-        digest = await offload(call.size, turn.digest)
+        digest = await offload(call.size // QUICKER, turn.digest)
         window = None
         if not aside:
             try:
@@ -146,7 +146,7 @@ class Conversation:
         response = await submit(self._runtime.bus, self._runtime.settings, self._call.tenant, session, turn)
         if response.status != 200:
             response.parsed(Reply)
-        window: Json = (await offload(len(response.body), from_json, response.body))["request"]
+        window: Json = (await offload(len(response.body) // QUICKER, from_json, response.body))["request"]
         return window
 
     async def _fork(self, session: str) -> None:

@@ -23,8 +23,7 @@ def window_usage(message: Json, request: Json) -> Usage | None:
     usage = message.get("usage") or {}
     edited = (message.get("context_management") or {}).get("applied_edits") or len(usage.get("iterations") or ()) > 1
     ran_tools = any(block["type"].endswith(("_tool_use", "_tool_result")) for block in message["content"])
-    first_blocks = (m["content"][0] for m in request["messages"] if isinstance(m["content"], list) and m["content"])
-    if edited or ran_tools or request.get("mcp_servers") or any(b["type"] == "compaction" for b in first_blocks):
+    if edited or ran_tools or request.get("mcp_servers") or request.get("compaction"):
         return None
     with suppress(ValidationError):
         return Usage(**{name: usage.get(name) for name in _COUNTS})

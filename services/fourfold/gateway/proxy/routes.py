@@ -12,7 +12,7 @@ from starlette.types import Receive, Scope, Send
 from fourfold import telemetry
 from fourfold.adapters.offload import offload
 from fourfold.adapters.store import GoneError
-from fourfold.gateway.proxy.call import read_call
+from fourfold.gateway.proxy.call import QUICKER, read_call
 from fourfold.gateway.proxy.errors import error_response
 from fourfold.gateway.proxy.exchange import Exchange
 from fourfold_schemas.errors import FourfoldError
@@ -61,7 +61,7 @@ class _Relayed(Response):
     async def _serve(self, receive: Receive, send: Send) -> None:
         request, data = self._request, await self._request.body()
         tenant, settings = request.scope["tenant"], request.app.state.runtime.settings
-        call = await offload(len(data), read_call, data, request.headers, tenant, settings)
+        call = await offload(len(data) // QUICKER, read_call, data, request.headers, tenant, settings)
         with telemetry.move("messages", request.headers):
             work = asyncio.ensure_future(self._work(Exchange(request, call, send)))
             left = asyncio.ensure_future(receive())  # After the body, only a disconnect can come.

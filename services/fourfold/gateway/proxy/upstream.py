@@ -40,7 +40,7 @@ def with_window(body: Json, window: Json, prefill: list[Json]) -> Json:
 
 class Upstream:
     def __init__(self, runtime: Runtime) -> None:
-        self._url = runtime.settings.upstream_url.rstrip("/")
+        self._url = runtime.settings.upstream_url.rstrip("/").removesuffix("/v1")
         self._client = httpx2.AsyncClient(
             timeout=httpx2.Timeout(SILENCE_SECONDS, connect=10),
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=100, keepalive_expiry=60),
