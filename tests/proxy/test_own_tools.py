@@ -98,3 +98,13 @@ def test_a_model_that_never_answers_ends_in_an_error(chat, upstream):
 def test_a_clients_tool_of_the_same_name_is_the_clients(chat, upstream):
     upstream.script = lambda request: recalling()
     assert "fourfold_recall" in kinds(chat(tools=[LOOKUP | {"name": "fourfold_recall"}]).say())
+
+
+def test_memory_and_delegation_are_served_within_the_request_too(chat, upstream, client, session):
+    note = call("memory", command="create", path="/memories/notes.txt", file_text="Likes tea.")
+    task = {"question": "When does the shop close?", "text": "The shop closes at six. It sells kettles."}
+    upstream.script = in_order(Reply([note, call("fourfold_delegate", tasks=[task])]), "At six.")
+    talk = chat(policy={"own_tools": ["memory", "delegate"]}, headers={"x-fourfold-user": session})
+    assert talk.say()["content"] == [text("At six.")]
+    assert "closes at six" in json.dumps(talk.sent["messages"][-1])
+    assert "Likes tea." in client.memory_tool(session, {"command": "view", "path": "/memories/notes.txt"}).content

@@ -263,3 +263,19 @@ def test_a_missing_gateway_key_is_refused_in_anthropics_error_shape(chat, replic
         )
     assert events(served)[-1]["type"] == "message_stop"
     assert len(upstream.received) == 1
+
+
+def test_a_coding_agents_breakpoints_and_system_messages_are_accepted(chat, upstream):
+    mark = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
+    upstream.script = lambda request: Reply([thinking(), call("lookup")])
+    editing = {"edits": [{"type": "clear_thinking_20251015", "keep": "all"}]}
+    system = [text("A header."), text("An identity.") | mark, text("The rules.") | mark]
+    talk = chat(system=system, tools=[LOOKUP], context_management=editing, max_tokens=128_000, stream=True)
+    talk.headers["anthropic-beta"] = "context-management-2025-06-27"
+    talk.messages.append({"role": "system", "content": "The folder is empty."})
+    reply = talk.say()
+    for n in range(4):
+        reply = talk.say([results(reply, f"file {n}")[0] | mark])
+        talk.messages[-2] = user(results(talk.messages[-3], f"file {n}"))
+    assert (talk.sent["messages"], talk.sent["system"]) == (talk.messages[:-1], system)
+    assert talk.sent["cache_control"] == mark["cache_control"]

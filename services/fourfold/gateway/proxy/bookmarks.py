@@ -8,7 +8,7 @@ from typing import Literal
 from fourfold.adapters.store import ConflictError, Store
 from fourfold.adapters.streams import KEYS
 from fourfold_schemas.base import Frozen
-from fourfold_schemas.subjects import Key, token, untoken
+from fourfold_schemas.subjects import Key, token
 from fourfold_schemas.turns import Usage
 
 
@@ -72,14 +72,8 @@ class Bookmarks:
         return unused
 
     async def add_branch(self, session: str) -> None:
+        """Erasing the root reads these keys, to erase the copies too."""
         await self._store.append(_subject("branch", self._root, token(session)), b"")
-
-
-async def branches_of(store: Store, root: Key) -> list[str]:
-    """The ids of the sessions that branched from `root`. Some may have been erased since."""
-    return [
-        untoken(subject.rpartition(".")[2]) for subject in await store.subjects(KEYS, _subject("branch", root, "*"))
-    ]
 
 
 def _subject(word: str, root: Key, name: str) -> str:
