@@ -11,10 +11,10 @@ from pydantic_core import to_jsonable_python
 from tests.proxy.chat import LOOKUP, MODEL, user
 from tests.support.anthropic_server import Reply, call, text, thinking
 
-STEPS, BUDGET, ASKS_AT = 100, 6000, 70
+STEPS, BUDGET, ASKS_AT = 100, 3000, 70
 SECRET = "the heron sleeps under the bridge"
 FILLER = "Nothing of note happened on this day, and the weather was mild.\n"
-PAGES = [f"Page {n}\n{FILLER * 3}{SECRET * (n == 0)}\n{FILLER * 3}" for n in range(STEPS)]
+PAGES = [f"Page {n}\n{FILLER}{SECRET * (n == 0)}\n{FILLER}" for n in range(STEPS)]
 
 
 class Model:
