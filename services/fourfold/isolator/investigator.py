@@ -8,6 +8,7 @@ from functools import partial
 
 from cachetools import LRUCache
 
+from fourfold import telemetry
 from fourfold.adapters.claude import Claude, ModelError
 from fourfold.adapters.offload import offload
 from fourfold.isolator.layout import layout_of
@@ -77,6 +78,7 @@ class Investigator:
         except (ModelError, TimeoutError) as error:
             why = str(error) or "timeout"
             logger.warning("The extractive reader stands in for the model (%s)", why)
+            telemetry.record_fallback("subtask")
             return await self._extract(tenant, task, f"The model gave no result ({why}).")
         return await asyncio.to_thread(_finding, task, checked)
 
