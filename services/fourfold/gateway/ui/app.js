@@ -45,9 +45,9 @@ function draw() {
   const [cost, everything] = [sum(rows, "cost"), sum(rows, "everything_cost")];
   const figure = (value, label) => h("div", h("dd", value), h("dt", label));
   fill(byId("totals"), rows.length && [
-    figure(number(rows.length - sum(rows, "failed")), "windows"),
-    figure(number(sum(rows, "rewritten")), "rewrites"),
-    figure(number(sum(rows, "warnings")), "warnings"),
+    figure(...counted(rows.length - sum(rows, "failed"), "window").split(" ")),
+    figure(...counted(sum(rows, "rewritten"), "rewrite").split(" ")),
+    figure(...counted(sum(rows, "warnings"), "warning").split(" ")),
     figure(short(cost), "cost"),
     everything && figure(`${Number(((100 * cost) / everything).toPrecision(3))}%`, "of sending everything"),
   ]);

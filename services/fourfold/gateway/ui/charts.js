@@ -3,7 +3,7 @@
 import { CLAIMS, fill, h, number, short, svg } from "./dom.js";
 
 const HEIGHT = 190, TOP = 16, BOTTOM = 20, LEFT = 42, RIGHT = 6;
-const NARROWEST = 4, WIDEST = 44;
+const NARROWEST = 4, WIDEST = 64;
 
 /** Axes for values up to `top`, and the function that places a value on them. */
 function frame(parent, top, label) {
@@ -63,11 +63,11 @@ export function drawClaims(parent, rows, selected, { select, zoom }) {
     const middle = x(at + 0.5), half = Math.min(4, pitch / 2);
     if (rewrites) column.append(svg("path", { class: "rewrite", d: `M${middle - half} 4h${2 * half}l${-half} 7z` }));
     if (failures) column.append(svg("circle", { class: "failed", cx: middle, cy: 7, r: Math.max(half, 3) }));
-    if (row.budget && row.budget <= top) line += `M${x(at)} ${y(row.budget)}h${pitch}`;
+    if (row.budget && row.budget <= top) line += `${line ? `H${x(at)}V` : `M${x(at)} `}${y(row.budget)}h${pitch}`;
     root.append(column);
     if (at % every === 0 && middle < LEFT + span - 16) root.append(tick(middle, first, "middle"));
   });
-  root.append(svg("path", { class: "budget", d: line.replace(/(?!^)M/g, "L") }));
+  root.append(svg("path", { class: "budget", d: line }));
   if (budget > top) {
     root.append(svg("text", { x: LEFT + span, y: 11, "text-anchor": "end" }, `budget ${number(budget)} ↑`));
   }

@@ -34,8 +34,8 @@ function receipt({ tokens, receipt }) {
   const cached = `${number(receipt.cached_tokens)} tokens unchanged`;
   const edit = ({ move, type, refs, tokens, detail }) => {
     const named = refs.slice(0, 8).join(", ") + (refs.length > 8 ? ` and ${refs.length - 8} more` : "");
-    const notes = [detail, tokens && counted(tokens, "token")].filter(Boolean).join(" · ");
-    return [h("dt", move), h("dd", `${type} ${named} `, h("span.soft", notes))];
+    const notes = [detail, tokens && counted(tokens, "raw token")].filter(Boolean).join(" · ");
+    return [h("dt", move), h("dd", `${type} ${named} `, h("span.soft", named && notes ? `· ${notes}` : notes))];
   };
   return [
     h("div.meter", claims.map((claim) => bar(claim, receipt.claims[claim] / receipt.budget))),
@@ -45,7 +45,7 @@ function receipt({ tokens, receipt }) {
     h("dl.moves",
       receipt.edits.map(edit),
       h("dt", "cache"),
-      h("dd", receipt.rewritten ? [`rewritten: ${receipt.reason} `, h("span.soft", cached)] : cached)),
+      h("dd", receipt.rewritten ? [`rewritten: ${receipt.reason} `, h("span.soft", `· ${cached}`)] : cached)),
     receipt.warnings.map((warning) => h("p.warning", warning)),
   ];
 }
@@ -91,7 +91,7 @@ function parts(list, mark = "") {
         h("b", speaker),
         one.kind !== "message" && h("span.tag", one.kind),
         one.new && !mark && h("span.tag.new", "new"),
-        h("small", [one.ref, counted(one.tokens, "token")].filter(Boolean).join(" · "))),
+        h("small", [one.ref, counted(one.tokens, "raw token")].filter(Boolean).join(" · "))),
       clipped(one.text));
   };
   const page = (end) => {
@@ -123,8 +123,8 @@ function candidates(list) {
 function sideWork({ subtasks, reads, seconds }) {
   if (!subtasks.length && !reads.length) return h("p.empty", "This turn had no subtasks or deep reads.");
   const end = Math.max(seconds, 0.001);
-  const task = ({ question, finding }, track) => h("article.task",
-    h("header", h("b", question), h(finding?.status === "answered" ? "span.tag.new" : "span.tag", finding?.status ?? "running")),
+  const task = ({ question, finding }, at, track) => h("article.task",
+    h("header", h("b", `${at + 1}. ${question}`), h(finding?.status === "answered" ? "span.tag.new" : "span.tag", finding?.status ?? "running")),
     track,
     finding?.answer && clipped(finding.answer, 300),
     finding?.detail && h("p.soft", finding.detail),
@@ -133,7 +133,7 @@ function sideWork({ subtasks, reads, seconds }) {
     h("div.meter", bar(took === null ? "late" : "system", (took ?? end) / end)),
     h("small", took === null ? "no finding" : `${number(took * 1000)} ms`));
   return [
-    subtasks.length && h("h3", "Subtasks, from the start of the turn"), subtasks.map((one) => task(one, track(one.seconds))),
-    reads.length && h("h3", "Deep reads"), reads.map((one) => task(one)),
+    subtasks.length && h("h3", "Subtasks, from the start of the turn"), subtasks.map((one, at) => task(one, at, track(one.seconds))),
+    reads.length && h("h3", "Deep reads"), reads.map((one, at) => task(one, at)),
   ];
 }
