@@ -1,7 +1,5 @@
 """Finding sessions and turns in the log."""
 
-import heapq
-
 from fourfold.adapters.log import TYPE, Log
 from fourfold.adapters.scan import last_entries
 from fourfold.adapters.sessions import MESSAGES, TURNS, Head, Sessions
@@ -21,15 +19,15 @@ async def list_sessions(
     sessions: Sessions, tenant: str, user: str | None, contains: str, before: int | None, limit: int
 ) -> SessionList:
     owner, wanted = subjects.user_owner(user) if user else "*", contains.casefold()
-    latest = {entry.subject: entry async for entry in last_entries(sessions.log, f"{tenant}.{owner}.session.*")}
-    listed = (
-        entry
-        for entry in latest.values()
-        if entry.headers[TYPE] != "erased"
-        and (before is None or entry.seq < before)
-        and wanted in session_of(entry).casefold()
-    )
-    page = heapq.nlargest(limit + 1, listed, key=lambda entry: entry.seq)
+    latest: dict[str, Entry] = {}  # Entries come oldest first, so this keeps the newest.
+    async for entry in last_entries(sessions.log, f"{tenant}.{owner}.session.*"):
+        latest.pop(entry.subject, None)
+        earlier = before is None or entry.seq < before
+        if earlier and entry.headers[TYPE] != "erased" and wanted in session_of(entry).casefold():
+            latest[entry.subject] = entry
+        if len(latest) > limit + 1:
+            del latest[next(iter(latest))]
+    page = list(reversed(latest.values()))
     users: dict[str, str | None] = {}
     found = []
     for entry in page[:limit]:

@@ -95,16 +95,16 @@ async def get_export(runtime: RuntimeOf, head: Session) -> Response:
 
 
 @router.post("/v1/sessions/{session:id}/what-if", response_model=Comparison)
-async def post_what_if(runtime: RuntimeOf, head: Session, question: WhatIf) -> Response:
+async def post_what_if(request: Request, runtime: RuntimeOf, head: Session, question: WhatIf) -> Response:
     """The session as it was recorded, and under another policy. Nothing is stored."""
     parse_changes(question.set)
-    return json_response(await ask(question, _export(runtime, head), Comparison))
+    return json_response(await ask(request, question, _export(runtime, head), Comparison))
 
 
 @router.post("/v1/sessions/{session:id}/why", response_model=Explanation)
-async def post_why(runtime: RuntimeOf, head: Session, question: Why) -> Response:
+async def post_why(request: Request, runtime: RuntimeOf, head: Session, question: Why) -> Response:
     """Where a text was stored, whether a turn's window had it, and if not, why."""
-    return json_response(await ask(question, _export(runtime, head), Explanation))
+    return json_response(await ask(request, question, _export(runtime, head), Explanation))
 
 
 @router.get("/v1/events", response_class=StreamingResponse)

@@ -7,6 +7,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from typing import TypeVar
 
+from fastapi import Request
 from pydantic import BaseModel
 
 from fourfold_schemas.errors import ErrorReply, FourfoldError
@@ -20,13 +21,13 @@ MAX_SECONDS = 300
 _running: set[object] = set()
 
 
-async def ask(question: WhatIf | Why, export: AsyncGenerator[bytes, None], reply: type[T]) -> T:
+async def ask(request: Request, question: WhatIf | Why, export: AsyncGenerator[bytes, None], reply: type[T]) -> T:
     if len(_running) >= MAX_RUNNING:
         raise FourfoldError.of("overloaded", "The gateway is busy with other replays. Try again, or use the CLI.")
     _running.add(export)
     try:
         async with asyncio.timeout(MAX_SECONDS), aclosing(export):
-            output = await _run(question, export)
+            output = await _run(request, question, export)
     except TimeoutError:
         message = f"The gateway gives a replay {MAX_SECONDS} seconds. `fourfold replay` and `why` have no limit."
         raise FourfoldError.of("deadline_exceeded", message) from None
@@ -37,7 +38,7 @@ async def ask(question: WhatIf | Why, export: AsyncGenerator[bytes, None], reply
     return reply.model_validate_json(output)
 
 
-async def _run(question: WhatIf | Why, export: AsyncGenerator[bytes, None]) -> bytes:
+async def _run(request: Request, question: WhatIf | Why, export: AsyncGenerator[bytes, None]) -> bytes:
     # -P keeps the working folder off the import path. A traceback could quote users' text, so none is kept.
     command = (sys.executable, "-P", "-m", "fourfold.replay")
     process = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
@@ -46,7 +47,7 @@ async def _run(question: WhatIf | Why, export: AsyncGenerator[bytes, None]) -> b
         with suppress(ConnectionError):  # It may refuse before it has read everything.
             process.stdin.write(question.model_dump_json().encode() + b"\n")
             async for piece in export:
-                if process.stdin.is_closing():
+                if process.stdin.is_closing() or await request.is_disconnected():
                     break
                 process.stdin.write(piece)
                 await process.stdin.drain()
