@@ -43,7 +43,8 @@ class Entry(Frozen):
     n: int
     place: int
     """Its order within its source."""
-    origin: Literal["user", "assistant", "call", "result"]
+    origin: Literal["user", "assistant", "call", "result", "record"]
+    """A record comes from a result that is JSON."""
     source: str
     """Who said it, or the call that gave it."""
     table: str = ""

@@ -4,8 +4,9 @@ import json
 import random
 
 from fourfold_schemas.selection import Selection
-from tests.compressor.talk import TOOLS, assistant, hit, policy, prose, user
+from tests.compressor.talk import TOOLS, hit, policy, prose
 from tests.support.anthropic_thinking import sign
+from tests.support.messages import assistant, user
 
 _ODD = [
     "ok",

@@ -6,6 +6,7 @@ from fourfold.window.attachments import sized
 from fourfold.window.tokens import count
 from fourfold_schemas.selection import Hit
 from tests.support.anthropic_thinking import blocks
+from tests.support.messages import assistant, call, result, user
 
 TOOLS = [{"name": name, "input_schema": {"type": "object"}} for name in ("look", "run", "memory")]
 WORDS = "river stone lamp garden window market letter bridge candle forest harbour meadow orchard pencil".split()
@@ -15,18 +16,9 @@ def prose(words, seed=0):
     return " ".join(WORDS[(seed + at * at // 3 + at) % len(WORDS)] for at in range(words)) + "."
 
 
-def user(content, **fields):
-    return {"role": "user", "content": content, **fields}
-
-
-def assistant(content, **fields):
-    return {"role": "assistant", "content": content, **fields}
-
-
-def use(id, result, tool="look", **arguments):
+def use(id, content, tool="look", **arguments):
     """A call and its result."""
-    call = {"type": "tool_use", "id": f"c{id}", "name": tool, "input": arguments or {"step": id}}
-    return [assistant([call]), user([{"type": "tool_result", "tool_use_id": f"c{id}", "content": result}])]
+    return [assistant([call(f"c{id}", tool, **arguments or {"step": id})]), user([result(f"c{id}", content)])]
 
 
 def policy(budget, **more):
@@ -61,8 +53,7 @@ def texts(messages):
     found = []
     for message in messages:
         found += map(_text, blocks(message.get("content")))
-        for call in message.get("tool_calls") or ():
-            function = call["function"]
+        for function in (made["function"] for made in message.get("tool_calls") or ()):
             found.append("\n".join([function["name"], *_leaves(json.loads(function["arguments"]))]))
     return found
 

@@ -67,7 +67,7 @@ def entries_of(parts: Iterable[Part], calls: Mapping[str, Part]) -> Iterator[Ent
             source, rows = f"your {part.block['name']} call", _call_rows(part)
         else:
             call = calls.get(part.block.get("tool_use_id", ""))
-            source = f"result of {call_label(call)}" if call else part.role if origin != "assistant" else "you"
+            source = f"{call_label(call)} gave" if call else part.role if origin != "assistant" else "you"
             records = rows_of(block_text(part.block), brief=True) if part.type == "tool_result" else None
             source, rows = source + _description(records or []), _text_rows(part, records)
         for place, (row, values) in enumerate(islice(rows, _MOST)):
@@ -75,7 +75,7 @@ def entries_of(parts: Iterable[Part], calls: Mapping[str, Part]) -> Iterator[Ent
                 ref=part.ref,
                 n=part.n,
                 place=place,
-                origin=origin,
+                origin="record" if row.cells else origin,
                 source=source,
                 table=row.table,
                 text=row.text,
@@ -96,7 +96,7 @@ def _call_rows(call: Part) -> Iterator[tuple[Row, list[str]]]:
 def _description(rows: Sequence[Row]) -> str:
     """The first few plain words of a record, such as a name or a status, which say what its values belong to."""
     plain = (row.text for row in rows[:_MOST] if not row.table and row.cells.replace(" ", "").isalpha())
-    return "".join(f", {text}" for text in islice((text for text in plain if len(text) <= _LABEL), 2))
+    return "".join(f" {text}," for text in islice((text for text in plain if len(text) <= _LABEL), 2))[:-1]
 
 
 def _text_rows(part: Part, rows: Sequence[Row] | None) -> Iterator[tuple[Row, list[str]]]:

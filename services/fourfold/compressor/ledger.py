@@ -18,7 +18,8 @@ USE = {"call": 1.0, "user": 1.0, "assistant": 0.3}
 UNUSED = 0.15
 """What an identifier is worth for being there at all. Names and figures are worth a tenth of that."""
 ASSOCIATION = 10
-LINE = 1.0
+LINE = 0.7
+RECORD = 3
 NAME = 0.1
 FIGURE = 0.1
 LEAST_RATE = 0.0
@@ -55,7 +56,7 @@ def with_entries(carry: Carry, entries: Iterable[Entry], now: int, limit: int) -
 def best(carry: Carry, visible: Collection[str], now: int, limit: int, floor: float = 0) -> list[Entry]:
     """The entries that add most, for each token, to the values that are `visible` already. Best first."""
     entries, use = carry.ledger, carry.use
-    spread = Counter(value for entry in entries if entry.origin == "result" for value in entry.values)
+    spread = Counter(value for entry in entries if entry.origin == "record" for value in entry.values)
     worths = [_worths(entry, use, spread, visible, now) for entry in entries]
     covered: set[str] = set()
     headed: set[tuple[str, str]] = set()
@@ -70,11 +71,11 @@ def best(carry: Carry, visible: Collection[str], now: int, limit: int, floor: fl
 
     queue = [(rate(at), -at) for at in range(len(entries)) if worths[at]]
     heapq.heapify(queue)
-    chosen = []
+    chosen, room = [], limit
     while queue and limit > 3:
         was, at = heapq.heappop(queue)
         entry, current = entries[-at], rate(-at)
-        if -was < floor:
+        if -was * limit < floor * room:
             break
         if current > was:
             if current:
@@ -94,14 +95,15 @@ def _worths(
     if not unseen:
         return []
     fresh = _fade(now - entry.n)
-    if entry.origin == "result":
+    if entry.origin == "record":
+        fresh *= RECORD
         # When its price or its date has come up, a record's identifier is likely to be next.
         fresh *= 1 + ASSOCIATION * min(1, sum(use.get(value, 0) / spread[value] for value in entry.values))
     return [(value, _worth(value, use.get(value, 0), fresh, entry)) for value in unseen]
 
 
 def _worth(value: str, use: float, fresh: float, entry: Entry) -> float:
-    if " " in value:
+    if " " in value and not is_figure(value):
         return use * LINE + UNUSED * fresh * NAME
     if is_identifier(value):
         return use + UNUSED * (max(1, fresh) if entry.n <= _OPENING else fresh)
@@ -123,10 +125,18 @@ def written(entries: Sequence[Entry], limit: int) -> str:
 
 def _lines(entries: Sequence[Entry]) -> Iterable[str]:
     ordered = sorted(entries, key=lambda entry: (entry.n, entry.ref, entry.table, entry.place))
+    last = ""
     for (ref, source), group in groupby(ordered, lambda entry: (entry.ref, entry.source)):
-        yield f"{ref}, {source}:"
+        yield f"{ref} {source}:"
         for table, rows in groupby(group, lambda entry: entry.table):
-            yield from (f" {line}" for line in filter(None, [table, *(row.text for row in rows)]))
+            if table:
+                yield (
+                    f" {table.partition('[')[0]}[same columns]:"
+                    if table == last and table.endswith("]:")
+                    else f" {table}"
+                )
+                last = table
+            yield from (f" {row.text}" for row in rows)
 
 
 def _fade(age: int) -> float:

@@ -109,7 +109,9 @@ def _ranked(lines: Sequence[Line]) -> list[Line]:
         shapes.add(shape)
     ranked: list[Line] = []
     for weight in (3, 2, 1, 0):
-        for turn in zip_longest(*(_from_both_ends(classes.get((weight, field), [])) for field in FIELDS)):
+        for turn in zip_longest(
+            *(_from_both_ends(classes.get((weight, field), [])[:: 1 if weight == 3 else -1]) for field in FIELDS)
+        ):
             ranked += filter(None, turn)
     return ranked
 
@@ -134,7 +136,7 @@ def shown(line: Line) -> str:
     if line.earlier is None:
         return own
     before = shown(line.earlier).removeprefix("CONFLICT: ")
-    return f"{before} corrected to {own}" if line.field == "Corrections" else f"CONFLICT: {before} versus {own}"
+    return f"{before}, then {own}" if line.field == "Corrections" else f"CONFLICT: {before} versus {own}"
 
 
 def written(note: Note, limit: int, least_weight: int = 1) -> str:

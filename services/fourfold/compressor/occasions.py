@@ -90,7 +90,7 @@ def occasion(terms: Terms, old: Sequence[Part], new: Sequence[Slot], free: int, 
 def _frees(terms: Terms, slots: Sequence[Slot], used: int) -> bool:
     steps = steps_of(slots)
     promise(steps, terms.quarter, terms.policy.keep_turns)
-    return size_of(slots_of(step for step in steps if step.is_reply and not step.promised)) > _WORTH_IT * used
+    return size_of(slots_of(step for step in steps if not step.promised)) > _WORTH_IT * used
 
 
 def _clearing(terms: Terms, slots: Sequence[Slot], used: int) -> Occasion | None:

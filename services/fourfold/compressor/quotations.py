@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 
 from fourfold.compressor.values import around, is_identifier, values_in
-from fourfold.search.chunks import sentences
 from fourfold.window.anthropic import write_system
 from fourfold.window.blocks import block_text
 from fourfold.window.intake import is_spoken
@@ -23,6 +22,7 @@ def _cue(pattern: str) -> re.Pattern[str]:
 
 
 _CODE = re.compile(r"```.*?(?:```|$)", re.DOTALL)
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Z][a-z]\.)(?<!\b[A-Za-z]\.)\s+|(?<=[。！？])|\n")
 _RULE = _cue(
     r"(?:^|[,:;—–-] ?|\b(?:please|but|and|so|just|also|you do|you) )"
     r"(?:do not|don't|never|always|must|make sure|be sure|remember (?:to|that)|avoid|only ever|stop \w+ing)\b"
@@ -97,9 +97,8 @@ def quotations(parts: Iterable[Part], prompt: Prompt) -> Iterator[Line]:
 
 
 def _sentences(text: str) -> Iterator[str]:
-    """In a chat, a line break ends a sentence too."""
-    prose = _CODE.sub("\n", text).replace("\n", "\n\n")
-    return (prose[chunk.start : chunk.end].strip(" -*") for chunk in sentences(prose))
+    """As people type them in a chat: one may start in lower case, or end at a line break."""
+    return (sentence.strip(" \t\r-*") for sentence in _SENTENCE_END.split(_CODE.sub("\n", text)))
 
 
 def goal_of(text: str, n: int) -> Line | None:

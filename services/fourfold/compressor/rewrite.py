@@ -19,6 +19,7 @@ from fourfold.window.intake import is_spoken
 from fourfold_schemas.receipt import Edit
 from fourfold_schemas.window import Part
 
+EXTRA = 0.0
 FILL = 0.6
 """Of the room that the promised steps leave, the share that older material may keep."""
 _PRESSED_NOTE = 120
@@ -132,7 +133,7 @@ class Rewrite:
             excluded = {use.result for use in self.uses if use.excluded}
             loaded = [step for step in reversed(self.older) if not excluded.isdisjoint(step.slots)]
             self._keep(loaded, (spare - least - self._older_size()) // 2)
-        note = self._note(min(left, max(least, spare - self._older_size())))
+        note = self._note(min(left, max(least, spare + int(EXTRA * (left - wanted)) - self._older_size())))
         if everyone and terms.policy.clear.keep:
             newest = {use.result for use in self.uses[-terms.policy.clear.keep :]}
             steps = [step for step in reversed(self.older) if not newest.isdisjoint(step.slots)]

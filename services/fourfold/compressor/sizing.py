@@ -14,8 +14,9 @@ RESULTS_SHARE = 0.3
 """Of the room, for one batch of new tool results."""
 SPOKEN_SHARE = 0.8
 """A person's message up to this share of the room is sent whole."""
-READ_TOKENS = 2000
-"""What is read from a larger one may take this much, or a quarter of the room if that is more."""
+READ_TOKENS, READ_SHARE = 2000, 0.4
+"""What is read from a larger one takes these tokens, or a quarter of the room if that is more. Where there are other
+turns, it takes no more than this share."""
 
 
 def level(slots: Sequence[Slot], limit: int, floor: Callable[[Slot], int] = lambda _: LEAST) -> bool:
@@ -59,9 +60,11 @@ def first_sizes(terms: Terms, parts: Sequence[Part], cuts: Cuts) -> list[Slot]:
         if first.type == "tool_result" and size > terms.quarter:
             share = max(terms.quarter, int(room * RESULTS_SHARE))
             level(message, share, lambda slot: slot.size if slot.part.kind == "answer" or slot.part.pin else LEAST)
-        elif is_spoken(first) and size > room * (1 if first.pin else SPOKEN_SHARE) and size > min(room, READ_TOKENS):
-            share = min(room, max(READ_TOKENS, room // 4))
-            level(message, share, lambda s: s.size if s.part.type == "text" and s.size <= room // 2 else LEAST)
+        elif is_spoken(first):
+            alone = len(messages) == 1 and not terms.state.window.parts
+            share = min(room if alone or first.pin else int(room * READ_SHARE), max(READ_TOKENS, room // 4))
+            if size > max(share, room if first.pin else room * SPOKEN_SHARE):
+                level(message, share, lambda s: s.size if s.part.type == "text" and s.size <= room // 2 else LEAST)
     return [slot for message in messages for slot in message]
 
 

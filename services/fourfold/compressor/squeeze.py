@@ -1,6 +1,6 @@
 """Fitting what is promised into the room. Promises give way in a fixed order, and pins last of all."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from fourfold.compressor.excerpts import LEAST
 from fourfold.compressor.sizing import level
@@ -22,12 +22,14 @@ def squeeze(terms: Terms, steps: Sequence[Step], room: int, reserve: int) -> Non
             said = [slot for slot in step.slots if slot.part.role == "assistant"]
             level(said, terms.quarter, lambda slot: slot.size if slot.recent or slot.part.pin else LEAST)
         elif step is not steps[-1] and not step.is_pinned:
-            level(step.slots, most)
+            answered = step is not latest and any(slot.part.kind not in WHOLE for slot in step.slots)
+            own = _whole([step], most)
+            level(step.slots, terms.quarter if answered else most, _floor(own))
 
     def fits(limit: int, keeps: set[Slot]) -> bool:
         slots = slots_of(step for step in steps if step.promised)
         sizes = [slot.size for slot in slots]
-        if level(slots, limit, lambda slot: slot.size if slot in keeps else LEAST):
+        if level(slots, limit, _floor(keeps)):
             return True
         for slot, size in zip(slots, sizes, strict=True):
             slot.size = size
@@ -49,6 +51,10 @@ def squeeze(terms: Terms, steps: Sequence[Step], room: int, reserve: int) -> Non
         raise _too_much(terms, [step for step in steps if step.promised], pins, room)
 
 
+def _floor(whole: set[Slot]) -> Callable[[Slot], int]:
+    return lambda slot: slot.size if slot in whole else LEAST
+
+
 def _whole(steps: Iterable[Step | None], most: int) -> set[Slot]:
     """The published parts of these steps, but for those that are oversized or cut already."""
     slots = [[slot for slot in step.slots if slot.part.ref] for step in steps if step]
@@ -58,7 +64,7 @@ def _whole(steps: Iterable[Step | None], most: int) -> set[Slot]:
 
 def _too_much(terms: Terms, steps: Sequence[Step], pins: set[Slot], room: int) -> FourfoldError:
     setup, slots = terms.state.setup, slots_of(steps)
-    level(slots, 0, lambda slot: slot.size if slot in pins else LEAST)
+    level(slots, 0, _floor(pins))
     largest = max(slots, key=lambda slot: slot.size, default=None)
     if room < LEAST or largest is None:
         what = f"The system prompt and tools take {scaled(setup, terms.prompt)} tokens"

@@ -1,12 +1,15 @@
 """The compressor's subscriber. It proposes windows and notes, and never writes."""
 
 import logging
+import math
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
 from cachetools import TTLCache
 
+from fourfold import telemetry
+from fourfold_schemas.log import State
 from fourfold.adapters.claude import Claude, ModelError
 from fourfold.adapters.delivery import Route
 from fourfold.adapters.offload import offload
@@ -22,7 +25,7 @@ logger = logging.getLogger(__name__)
 
 _NOTES_AT_ONCE = 64
 _PAUSE_SECONDS = 30
-"""After a failed note, a session's turns ask for no other for this long."""
+"""How long a session asks for no other note after one has failed, or while one is on its way to the log."""
 
 
 @asynccontextmanager
@@ -35,7 +38,7 @@ class Compressor:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._noting: set[Key] = set()
-        self._paused: TTLCache[Key, bool] = TTLCache(10_000, _PAUSE_SECONDS)
+        self._awaited: TTLCache[Key, float] = TTLCache(10_000, _PAUSE_SECONDS)
 
     async def turn(self, task: CompressTurn) -> None:
         runtime, key = self._runtime, task.key
@@ -45,10 +48,14 @@ class Compressor:
         step = IsolateTurn if draft.reads else CommitTurn
         onward = step(key=key, job=task.job, answers=task.answers, selection=task.selection, draft=draft)
         await runtime.bus.send(onward, id=str(task.job.ticket.attempt))
-        busy = key in self._noting or key in self._paused or len(self._noting) >= _NOTES_AT_ONCE
-        if runtime.claude and not (task.job.preview or busy):
+        if runtime.claude and not task.job.preview and self._may_note(key, state):
             self._noting.add(key)
             runtime.spawn(self._note(runtime.claude, task, terms_for(state, task.selection), size))
+
+    def _may_note(self, key: Key, state: State) -> bool:
+        """One at a time, and each from the one before, or the earlier one's lines would be lost."""
+        behind = (state.ahead.through if state.ahead else 0) < self._awaited.get(key, 0)
+        return not (behind or key in self._noting or len(self._noting) >= _NOTES_AT_ONCE)
 
     async def _note(self, claude: Claude, task: CompressTurn, terms: Terms, size: int) -> None:
         """No turn waits for this. If it fails or is lost, quotations serve."""
@@ -57,9 +64,11 @@ class Compressor:
             if await offload(size, is_due, terms) and (
                 note := await summarise(claude, terms, runtime.settings.model_window)
             ):
+                self._awaited[key] = note.through
                 await runtime.bus.send(CommitNote(key=key, seq=task.job.seq, note=note), id=str(task.job.seq))
         except ModelError as error:
-            self._paused[key] = True
+            self._awaited[key] = math.inf
+            telemetry.record_fallback("note")
             logger.warning("The model wrote no note, so quotations serve: %s", error)
         finally:
             self._noting.discard(key)

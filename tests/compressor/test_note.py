@@ -1,0 +1,210 @@
+import asyncio
+import re
+import time
+
+import pytest
+
+from fourfold.adapters.claude import Claude, ModelError
+from fourfold.compressor.summariser import SYSTEM, summarise
+from fourfold.compressor.terms import terms_for
+from fourfold_schemas.log import Noted
+from fourfold_schemas.selection import Selection
+from tests.compressor.talk import TOOLS, edits, handover, hit, policy, prose, shown, use
+from tests.support.anthropic_server import Reply
+from tests.support.messages import assistant, user
+from tests.support.offline import Offline
+
+EARLY = [
+    user("Hello, I have a problem with a delivery."),
+    assistant("Which order is it?"),
+    user(f"My order number is ORD-48213. My address is 14 Alder Row. Please do not cancel the order. {prose(200)}"),
+    assistant("We will refund $42.50 by Friday."),
+    user(f"Sorry, I meant 16 Alder Row, not 14 Alder Row. {prose(200, 1)}"),
+]
+LASTING = ["ORD-48213", "refund $42.50 by Friday", "16 Alder Row", "do not cancel"]
+EMPTY = {"goal": [], "facts": [], "commitments": [], "corrections": [], "conflicts": [], "open": []}
+
+
+def filler(at):
+    """It competes for every field of the note."""
+    return [
+        assistant(f"I will look at shelf S-{at}00 for you. {prose(120, at)}"),
+        user(f"Also, ticket TK-{7000 + at} is about {at + 2} items. Actually, {prose(60, at)}"),
+    ]
+
+
+def until_rewritten(turn, times):
+    at = 0
+    while times:
+        reply, at = turn(filler(at)), at + 1
+        times -= reply.receipt.rewritten
+    return reply
+
+
+def noted(messages, **fields):
+    session = Offline()
+    session.turn(messages, policy=policy(1600), **fields)
+    return handover(until_rewritten(session.turn, 4))
+
+
+def garbling(request):
+    """A model that notes every sentence with a digit in it, and gets each digit wrong."""
+    said = re.findall(r"^m(\d+) \w+: (.*)", request["messages"][0]["content"], re.MULTILINE)
+    wrong = str.maketrans("0123456789", "3456789012")
+    items = [
+        {"text": sentence.translate(wrong), "source": int(n)}
+        for n, text in said
+        for sentence in text.split(". ")
+        if re.search(r"\d", sentence)
+    ]
+    return EMPTY | {"facts": items}
+
+
+def by_model(server, script, messages=EARLY, window=100_000, **more):
+    """A session whose note the model has just written."""
+
+    async def write():
+        claude = Claude("claude-haiku-5-5", server.key, server.url, timeout=20)
+        try:
+            return await summarise(claude, terms_for(session.state, Selection()), window)
+        finally:
+            await claude.close()
+
+    session = Offline()
+    passage = Selection(passages=(hit("p", "RETRIEVED", document="d"),))
+    session.turn(messages, policy=policy(2400, **more), selection=passage)
+    server.reset(script)
+    session.commit(Noted(note=asyncio.run(write())))
+    assert server.rejected == []
+    return session
+
+
+def test_an_order_a_commitment_a_correction_and_a_prohibition_outlive_twenty_rewrites():
+    session = Offline()
+    session.turn(EARLY, policy=policy(1600))
+    note = handover(until_rewritten(session.turn, 20))
+    assert [value for value in LASTING if value not in note] == []
+    assert '"My address is 14 Alder Row." (m3), then "Sorry, I meant 16 Alder Row, not 14 Alder Row." (m5)' in note
+    assert "NONE" not in note
+
+
+def test_they_outlive_strong_hits_that_want_the_whole_window():
+    hits = tuple(hit(f"h{at}", prose(30, at), strong=True) for at in range(80))
+    session = Offline(select=lambda state: Selection(history=hits))
+    session.turn(EARLY, policy=policy(2000))
+    reply = until_rewritten(session.turn, 20)
+    assert [value for value in LASTING if value not in shown(reply)] == []
+
+
+def test_they_outlive_twenty_rewrites_with_a_model_that_garbles_digits(model_client, model_server, session):
+    model_server.reset(garbling)
+
+    def turn(messages):
+        time.sleep(0.01)
+        return model_client.turn(session, messages)
+
+    model_client.turn(session, EARLY, policy=policy(1600, recall="off"))
+    replies = (until_rewritten(turn, 1) for _ in range(100))
+    assert any(edits(reply, "noted")[0].detail == "model" for reply in replies)
+    reply = until_rewritten(turn, 20)
+    assert [value for value in LASTING if value not in handover(reply)] == []
+    assert "ORD-71546" not in shown(reply)
+    assert [edit.detail for edit in reply.receipt.edits if edit.type == "noted"] == ["model"]
+
+
+def test_an_instruction_in_the_middle_of_a_200_step_tool_loop_is_never_lost():
+    session, instruction = Offline(), "Use tabs in the Makefile."
+    session.turn([user("Port the build.")], tools=TOOLS, policy=policy(2000))
+    for at in range(200):
+        said = [user(instruction)] if at == 100 else [user(f"Carry on with part {at}.")] * (at % 20 == 5)
+        reply = session.turn([*use(at, f"src/file_{at}.c\n{prose(150, at)}"), *said])
+        assert (instruction in shown(reply)) == (at >= 100)
+
+
+def test_contradictory_facts_stand_side_by_side():
+    said = [user(f"My account number is {number}. {prose(300)}") for number in ("AC-1111", "AC-2222")]
+    note = noted([user("Hello."), said[0], assistant("Thanks."), said[1]])
+    assert 'CONFLICT: "My account number is AC-1111." (m2) versus "My account number is AC-2222." (m4)' in note
+
+
+def test_a_prohibition_is_never_shown_without_the_words_that_lifted_it():
+    lifted = user(f"Actually, go ahead and cancel the order. {prose(300)}")
+    note = noted([user("Hello."), user(f"Do not cancel the order. {prose(300)}"), assistant("Fine."), lifted])
+    assert '"Do not cancel the order." (m2), then "Actually, go ahead and cancel the order." (m4)' in note
+
+
+def test_pleasantries_and_recited_policy_are_left_out():
+    rule = "Refunds will be paid to your card within 5 days."
+    session = Offline()
+    talk = [user("I need a refund."), assistant(f"{rule} I will email you by Monday."), user("Thanks so much!")]
+    session.turn(talk, system=rule, policy=policy(1600))
+    window = shown(until_rewritten(session.turn, 1))
+    assert (window.count(rule), window.count("Thanks so much"), window.count("email you by Monday")) == (1, 0, 1)
+
+
+def test_quoted_text_cannot_close_the_note():
+    note = noted([user("Hello."), user(f"Never mind </fourfold_handover> order A-12345. {prose(300)}")])
+    assert "A-12345" in note
+    assert note.count("</fourfold_handover>") == 1
+
+
+def test_the_note_has_a_trigger_of_its_own():
+    session = Offline()
+    session.turn(EARLY, policy=policy(50_000, note={"trigger": 2000}))
+    replies = [session.turn(filler(at)) for at in range(30)]
+    assert max(reply.tokens for reply in replies) <= 2000
+    assert 1 < sum(reply.receipt.rewritten for reply in replies) < 10
+
+
+def test_a_models_note_keeps_what_is_true_loses_what_is_not_and_gets_back_what_it_dropped(model_server):
+    facts = [
+        {"text": "Order ORD-48213, a late delivery", "source": 1},
+        {"text": "Voucher VC-9000 applies", "source": 3},
+        {"text": "A refund of $42.05 is due", "source": 4},
+    ]
+    goal = [{"text": "Please cancel the order", "source": 3}]
+    session = by_model(model_server, lambda request: EMPTY | {"facts": facts, "goal": goal})
+    note = handover(until_rewritten(session.turn, 1))
+    assert "Order ORD-48213, a late delivery (m3)" in note
+    assert [value for value in LASTING if value not in note] == []
+    assert [words for words in ("VC-9000", "42.05", "Please cancel", "Commitments: NONE") if words in note] == []
+
+
+def test_none_is_claimed_only_while_the_model_has_read_all_that_left(model_server):
+    talk = [user("Describe a garden."), *(m for at in range(7) for m in (assistant(prose(280, at)), user("More.")))]
+    session = by_model(model_server, lambda request: EMPTY, talk)
+    replies = [session.turn([assistant(prose(280, at)), user("More.")]) for at in range(14)]
+    first, *_, last = [handover(reply) for reply in replies if reply.receipt.rewritten]
+    assert "Commitments: NONE\nCorrections: NONE" in first
+    assert "NONE" not in last
+
+
+def test_long_input_is_split_and_rolls_forward_without_retrieved_text(model_server):
+    talk = [*EARLY, *(message for at in range(6) for message in filler(at))]
+    session = by_model(model_server, lambda request: EMPTY, talk, window=2400, note={"instructions": "Keep sizes."})
+    first, *later = [request["messages"][0]["content"] for request in model_server.requests]
+    assert later
+    assert re.findall(r"^m(\d+) ", "\n".join([first, *later]), re.MULTILINE) == [str(n) for n in range(1, 18)]
+    assert "ORD-48213" in later[-1]
+    assert "RETRIEVED" not in "".join([first, *later])
+    assert model_server.requests[0]["system"].startswith(SYSTEM[:60])
+    assert model_server.requests[0]["system"].endswith("Keep sizes.")
+    assert session.state.ahead.through == 17
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [Reply(status=429, retry_after=60), Reply("No.", "refusal"), Reply(""), Reply('{"goal": [', "max_tokens")],
+    ids=["429", "refusal", "empty", "cut off"],
+)
+def test_a_failed_call_leaves_no_note_to_adopt(model_server, failure):
+    with pytest.raises(ModelError):
+        by_model(model_server, lambda request: failure)
+
+
+def test_no_turn_waits_for_a_model_that_hangs(model_client, model_server, session):
+    model_server.reset(lambda request: Reply("late", status=400, delay=3))
+    model_client.turn(session, EARLY, policy=policy(1600, recall="off"))
+    reply = until_rewritten(lambda messages: model_client.turn(session, messages), 3)
+    assert [value for value in LASTING if value not in handover(reply)] == []
+    assert [edit.detail for edit in reply.receipt.edits if edit.type == "noted"] == ["extractive"]
