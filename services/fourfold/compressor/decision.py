@@ -66,7 +66,7 @@ def compress(state: State, selection: Selection, answers: Mapping[str, Answer] |
         rewrite=reason,
         parts=tuple(parts),
         frame=None if terms.frame == window.frame else terms.frame,
-        carry=None if handover.carry is window.carry else handover.carry,
+        carry=handover.carry(),
         outside=window.outside + cuts.outside,
         reads=cuts.reads(parts),
         edits=tuple(cuts.edits),

@@ -1,6 +1,7 @@
 """The one part that stands for all that has left the window: the note, and the ledger below it."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import islice
 
 from fourfold.compressor import ledger, note
@@ -12,15 +13,14 @@ from fourfold.compressor.values import is_identifier, values_in
 from fourfold.window.attachments import wrapped
 from fourfold.window.blocks import added, block_text
 from fourfold.window.tokens import count
-from fourfold_schemas.handover import Carry
+from fourfold_schemas.handover import Carry, Entry, Note
 from fourfold_schemas.window import Part
 
 PREFACE = 46
 """Raw tokens of a handover that holds nothing."""
 _LEDGER = "Exact values, oldest source first:"
-POOL = 4000
-_KEPT = 2
-"""How many times more is carried than is shown."""
+_KEPT, _LEAST_KEPT = 2, 4000
+"""How many times more is carried than can be shown, and the least that the ledger carries."""
 
 
 class Handover:
@@ -28,38 +28,74 @@ class Handover:
 
     def __init__(self, terms: Terms, new: Sequence[Part]) -> None:
         self.terms, self.new, self.now = terms, new, terms.state.messages
-        self.carry: Carry = terms.state.window.carry
+        self._leaving: list[Part] = []
+        self._entries: list[Entry] = []
+        self._values: dict[int, tuple[Part, list[str]]] = {}
 
     def write(self, leaving: Sequence[Part]) -> None:
         """Record the values and statements of parts that will no longer be whole."""
-        terms, parts = self.terms, (*self.terms.state.window.parts, *self.new)
-        calls = {part.block["id"]: part for part in parts if part.block.get("type") == "tool_use"}
-        carry = self.carry if self.carry.counted == self.now else ledger.with_use(self.carry, parts, self.now)
-        carry = ledger.with_entries(carry, entries_of(leaving, calls), self.now, max(POOL, _KEPT * terms.ledger))
-        lines = quotations(leaving, terms.state.prompt)
-        last = max((part.n for part in leaving if part.type == "text"), default=0)
-        rolled = note.rolled(note.adopted(carry.note, terms.state.ahead), lines, last, _KEPT * terms.note)
-        self.carry = carry.model_copy(update={"note": rolled})
+        self._leaving += leaving
+        self._entries += entries_of(leaving, self._calls)
+        for stale in ("_ledger", "note"):
+            vars(self).pop(stale, None)
+
+    def carry(self) -> Carry | None:
+        """None if nothing was written."""
+        if not self._leaving:
+            return None
+        kept = self._ledger.carried(max(_LEAST_KEPT, _KEPT * self.terms.ledger))
+        return Carry(note=self.note, ledger=kept, use=self._use, counted=self.now)
+
+    def most(self) -> int:
+        """About the most that the part could take."""
+        noted = sum(count(note.shown(line)) for line in self.note.lines)
+        return PREFACE + min(self.terms.note, noted) + min(self.terms.ledger, self._ledger.tokens * 5 // 4)
+
+    @cached_property
+    def note(self) -> Note:
+        state = self.terms.state
+        last = max((part.n for part in self._leaving if part.type == "text"), default=0)
+        before = note.adopted(state.window.carry.note, state.ahead)
+        return note.rolled(before, quotations(self._leaving, state.prompt), last, _KEPT * self.terms.note)
+
+    @cached_property
+    def _ledger(self) -> ledger.Ledger:
+        return ledger.Ledger((*self.terms.state.window.carry.ledger, *self._entries), self._use, self.now)
+
+    @cached_property
+    def _calls(self) -> dict[str, Part]:
+        parts = (*self.terms.state.window.parts, *self.new)
+        return {part.block["id"]: part for part in parts if part.block.get("type") == "tool_use"}
+
+    @cached_property
+    def _use(self) -> dict[str, float]:
+        window = self.terms.state.window
+        fresh = (p for p in (*window.parts, *self.new) if p.n > window.carry.counted and ledger.is_use(p, self.now))
+        mentions = ((part, self._values_of(part)) for part in fresh)
+        return ledger.counted(window.carry.use, self.now - window.carry.counted, mentions, self.now)
+
+    def _values_of(self, part: Part) -> list[str]:
+        if id(part) not in self._values:
+            self._values[id(part)] = part, values_of(part)  # Holding the part keeps its id from being reused.
+        return self._values[id(part)][1]
 
     def part(self, kept: Sequence[Part], limit: int, opening: Sequence[Slot], *, pressed: bool) -> Part | None:
         """At most `limit` raw tokens. When `pressed` for room by search hits, only what matters most is shown."""
-        terms, left = self.terms, limit - PREFACE
+        terms, left, noted = self.terms, limit - PREFACE, self.note
         if left < 0:
             return None
-        noted = note.adopted(self.carry.note, terms.state.ahead)
         if not pressed and all(line.field != "Goal" for line in noted.lines):
-            goals = (
-                goal_of(block_text(s.part.block), s.part.n) for s in opening if s.part.type == "text" and s.part.ref
-            )
-            noted = noted.model_copy(update={"lines": (*islice(filter(None, goals), 1), *noted.lines)})
+            said = (slot.part for slot in opening if slot.part.type == "text" and slot.part.ref)
+            goals = filter(None, (goal_of(block_text(part.block), part.n) for part in said))
+            noted = noted.model_copy(update={"lines": (*islice(goals, 1), *noted.lines)})
         sections = [note.written(noted, min(left, terms.note), 3 if pressed else 1)]
         left = min(left - count(sections[0]), terms.ledger) - count(_LEDGER) - 2
-        if left > 0 and self.carry.ledger:
-            visible = {value for part in kept if part.kind in WHOLE for value in values_of(part)}
+        if left > 0 and self._ledger.tokens:
+            visible = {value for part in kept if part.kind in WHOLE for value in self._values_of(part)}
             visible.update(values_in(system_text(terms.state.prompt)), values_in(sections[0]))
             if pressed:
-                visible.update(v for entry in self.carry.ledger for v in entry.values if not is_identifier(v))
-            values = ledger.written(ledger.best(self.carry, visible, self.now, left, ledger.LEAST_RATE), left)
+                visible.update(value for value in self._ledger.values() if " " in value or not is_identifier(value))
+            values = ledger.written(self._ledger.best(visible, left), left)
             sections.append(values and f"{_LEDGER}\n{values}")
         lines = [line for section in sections for line in section.split("\n") if line]
         if pressed and not lines:

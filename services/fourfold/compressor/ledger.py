@@ -2,142 +2,140 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import groupby
 
-from fourfold.compressor.entries import origin_of, values_of
+from fourfold.compressor.entries import origin_of
 from fourfold.compressor.values import is_figure, is_identifier
 from fourfold.window.tokens import count
-from fourfold_schemas.handover import Carry, Entry
+from fourfold_schemas.handover import Entry
 from fourfold_schemas.window import Part
 
 HALF_LIFE = 40
 """Messages after which a use counts for half."""
 USE = {"call": 1.0, "user": 1.0, "assistant": 0.3}
-"""What one mention adds to a value. A value that only a tool has mentioned is not in use yet."""
+"""What one mention adds to a value's worth. A value that only a tool has mentioned is not in use yet."""
 UNUSED = 0.15
-"""What an identifier is worth for being there at all. Names and figures are worth a tenth of that."""
-ASSOCIATION = 10
-LINE = 0.7
+"""What an identifier is worth for being there at all. Any other value is worth a tenth of that."""
 RECORD = 3
-NAME = 0.1
-FIGURE = 0.1
-LEAST_RATE = 0.0
+"""The identifiers in a JSON result are what the next calls to the same API take, so they count this many times."""
+ASSOCIATION = 10
+"""And up to this many times more, once the record's price, date or another of its values has come up."""
+LEAST_RATE = 0.003
+"""The worth that each token must bring. The bar rises as the ledger fills, since a full window is rewritten sooner."""
 _OPENING = 10
 """The first messages say what the conversation is about, so their identifiers never fade."""
-_REMEMBERED = 1000
-_FADED = 0.01
+_REMEMBERED = 600
+_FADED = 0.02
 
 
-def with_use(carry: Carry, parts: Iterable[Part], now: int) -> Carry:
-    """`carry` once it has counted the uses up to message `now`."""
-    fade = _fade(now - carry.counted)
-    use = {value: weight * fade for value, weight in carry.use.items()}
-    for part in parts:
-        if (
-            part.n > carry.counted
-            and part.ref
-            and (weight := USE.get(origin_of(part), 0) * _fade(now - part.n)) > _FADED
-        ):
-            for value in values_of(part):
-                use[value] = use.get(value, 0) + weight
+def counted(use: dict[str, float], age: int, mentions: Iterable[tuple[Part, list[str]]], now: int) -> dict[str, float]:
+    """`use` when it is `age` messages older, with the values that each later part mentions."""
+    fade = _fade(age)
+    use = {value: weight * fade for value, weight in use.items()}
+    for part, values in mentions:
+        weight = USE[origin_of(part)] * _fade(now - part.n)
+        for value in values:
+            use[value] = use.get(value, 0) + weight
     most = heapq.nlargest(_REMEMBERED, use.items(), key=lambda item: item[1])
-    return carry.model_copy(update={"use": {v: round(w, 3) for v, w in most if w > _FADED}, "counted": now})
+    return {value: round(weight, 3) for value, weight in most if weight > _FADED}
 
 
-def with_entries(carry: Carry, entries: Iterable[Entry], now: int, limit: int) -> Carry:
-    """`carry` with `entries` in a ledger of at most `limit` raw tokens. Of two that are alike, the newer stays."""
-    pool = list({(entry.table, entry.text): entry for entry in (*carry.ledger, *entries)}.values())
-    if sum(entry.tokens for entry in pool) > limit:
-        pool = best(carry.model_copy(update={"ledger": pool}), (), now, limit)
-    return carry.model_copy(update={"ledger": tuple(pool)})
+def is_use(part: Part, now: int) -> bool:
+    return part.ref is not None and USE.get(origin_of(part), 0) * _fade(now - part.n) > _FADED
 
 
-def best(carry: Carry, visible: Collection[str], now: int, limit: int, floor: float = 0) -> list[Entry]:
-    """The entries that add most, for each token, to the values that are `visible` already. Best first."""
-    entries, use = carry.ledger, carry.use
-    spread = Counter(value for entry in entries if entry.origin == "record" for value in entry.values)
-    worths = [_worths(entry, use, spread, visible, now) for entry in entries]
-    covered: set[str] = set()
-    headed: set[tuple[str, str]] = set()
+class Ledger:
+    """Entries, with what each of their values is worth at message `now`. Of two that are alike, the newer stays."""
 
-    def price(entry: Entry) -> int:
-        """A heading is paid for once. Its length in characters is near enough, since `written` has the last word."""
-        source = 0 if (entry.ref, "") in headed else 4 + len(entry.source) // 4
-        return entry.tokens + source + (0 if (entry.ref, entry.table) in headed else len(entry.table) // 4)
+    def __init__(self, entries: Iterable[Entry], use: dict[str, float], now: int) -> None:
+        unique = {(entry.table, entry.text): entry for entry in entries}.values()
+        spread = Counter(value for entry in unique if entry.origin == "record" for value in entry.values)
+        kinds = {value: _kind(value) for value in {value for entry in unique for value in entry.values}}
+        self._rated: list[tuple[Entry, dict[str, float]]] = []
+        for entry in unique:
+            base = UNUSED * _fade(now - entry.n)
+            if entry.origin == "record":
+                base *= RECORD * (1 + ASSOCIATION * min(1, sum(use.get(v, 0) / spread[v] for v in entry.values)))
+            lasting = max(base, UNUSED) if entry.n <= _OPENING else base
+            worths = {v: use.get(v, 0) * kinds[v][0] + (lasting if kinds[v][1] else base / 10) for v in entry.values}
+            if entry.origin == "record" or _rate(entry, worths) >= LEAST_RATE:
+                self._rated.append((entry, worths))
 
-    def rate(at: int) -> float:
-        return -sum(worth for value, worth in worths[at] if value not in covered) / (entries[at].tokens + 3)
+    @property
+    def tokens(self) -> int:
+        return sum(entry.tokens for entry, _ in self._rated)
 
-    queue = [(rate(at), -at) for at in range(len(entries)) if worths[at]]
-    heapq.heapify(queue)
-    chosen, room = [], limit
-    while queue and limit > 3:
-        was, at = heapq.heappop(queue)
-        entry, current = entries[-at], rate(-at)
-        if -was * limit < floor * room:
-            break
-        if current > was:
-            if current:
-                heapq.heappush(queue, (current, at))
-        elif (cost := price(entry)) <= limit:
-            chosen.append(entry)
-            limit -= cost
-            covered.update(entry.values)
-            headed.update([(entry.ref, ""), (entry.ref, entry.table)])
-    return chosen
+    def carried(self, limit: int) -> tuple[Entry, ...]:
+        """The entries to keep for later rewrites. Each value's best entry comes before any value's second."""
+        if self.tokens <= limit:
+            return tuple(entry for entry, _ in self._rated)
+        return tuple(self.best((), limit, 0))
+
+    def best(self, visible: Collection[str], limit: int, bar: float = 1) -> list[Entry]:
+        """The entries that add most, for each token, to the values that are `visible` already. Best first."""
+        covered, headed, chosen, left = set(visible), set[tuple[str, str]](), [], limit
+
+        def rate(at: int) -> float:
+            entry, worths = self._rated[at]
+            return sum([worth for value, worth in worths.items() if value not in covered]) / (entry.tokens + 3)
+
+        queue = [(-first, -at) for at in range(len(self._rated)) if (first := rate(at))]
+        heapq.heapify(queue)
+        while queue and left > 3 and -queue[0][0] * left >= bar * LEAST_RATE * limit:
+            was, at = heapq.heappop(queue)
+            entry, current = self._rated[-at][0], rate(-at)
+            if current < -was:
+                if current:
+                    heapq.heappush(queue, (-current, at))
+                continue
+            # A heading is paid for once. Its length in characters is near enough, since `written` has the last word.
+            price = entry.tokens + (0 if (entry.ref, "") in headed else 3 + len(entry.source) // 4)
+            price += 0 if (entry.ref, entry.table) in headed else len(entry.table) // 5
+            if price <= left:
+                chosen.append(entry)
+                left -= price
+                covered.update(entry.values)
+                headed.update([(entry.ref, ""), (entry.ref, entry.table)])
+        return chosen
+
+    def values(self) -> Iterator[str]:
+        return (value for entry, _ in self._rated for value in entry.values)
 
 
-def _worths(
-    entry: Entry, use: dict[str, float], spread: Counter[str], visible: Collection[str], now: int
-) -> list[tuple[str, float]]:
-    unseen = [value for value in entry.values if value not in visible]
-    if not unseen:
-        return []
-    fresh = _fade(now - entry.n)
-    if entry.origin == "record":
-        fresh *= RECORD
-        # When its price or its date has come up, a record's identifier is likely to be next.
-        fresh *= 1 + ASSOCIATION * min(1, sum(use.get(value, 0) / spread[value] for value in entry.values))
-    return [(value, _worth(value, use.get(value, 0), fresh, entry)) for value in unseen]
-
-
-def _worth(value: str, use: float, fresh: float, entry: Entry) -> float:
-    if " " in value and not is_figure(value):
-        return use * LINE + UNUSED * fresh * NAME
-    if is_identifier(value):
-        return use + UNUSED * (max(1, fresh) if entry.n <= _OPENING else fresh)
+def _kind(value: str) -> tuple[float, bool]:
+    """How much a use of the value counts, and whether it is an identifier. Figures are mostly said and left behind."""
     if is_figure(value):
-        return use / 3 + UNUSED * fresh * FIGURE
-    return use + UNUSED * fresh * NAME
+        return 1 / 3, False
+    return (0.7, False) if " " in value else (1, is_identifier(value))
+
+
+def _rate(entry: Entry, worths: dict[str, float]) -> float:
+    return sum(worths.values()) / (entry.tokens + 3)
+
+
+def _fade(age: int) -> float:
+    return float(0.5 ** (age / HALF_LIFE))
 
 
 def written(entries: Sequence[Entry], limit: int) -> str:
     """The first of `entries` that fit in `limit` raw tokens, under their sources and in the order of the messages."""
+    entries = list(entries)
     while entries:
         text = "\n".join(_lines(entries))
         if (excess := count(text) - limit) <= 0:
             return text
         while entries and excess > 0:
-            excess, entries = excess - entries[-1].tokens, entries[:-1]
+            excess -= entries.pop().tokens
     return ""
 
 
-def _lines(entries: Sequence[Entry]) -> Iterable[str]:
-    ordered = sorted(entries, key=lambda entry: (entry.n, entry.ref, entry.table, entry.place))
-    last = ""
+def _lines(entries: Sequence[Entry]) -> Iterator[str]:
+    ordered, last = sorted(entries, key=lambda entry: (entry.n, entry.ref, bool(entry.table), entry.place)), ""
     for (ref, source), group in groupby(ordered, lambda entry: (entry.ref, entry.source)):
         yield f"{ref} {source}:"
         for table, rows in groupby(group, lambda entry: entry.table):
             if table:
-                yield (
-                    f" {table.partition('[')[0]}[same columns]:"
-                    if table == last and table.endswith("]:")
-                    else f" {table}"
-                )
+                yield " [same columns]:" if table == last and table.endswith("]:") else f" {table}"
                 last = table
             yield from (f" {row.text}" for row in rows)
-
-
-def _fade(age: int) -> float:
-    return float(0.5 ** (age / HALF_LIFE))

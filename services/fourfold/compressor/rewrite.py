@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from fourfold.compressor.clearing import Use, clearable, cleared, mark_repeats, uses_of
+from fourfold.compressor.clearing import clearable, cleared, mark_repeats, uses_of
 from fourfold.compressor.compaction import tabled
 from fourfold.compressor.cuts import Cuts
 from fourfold.compressor.handover import PREFACE, Handover
@@ -19,10 +19,12 @@ from fourfold.window.intake import is_spoken
 from fourfold_schemas.receipt import Edit
 from fourfold_schemas.window import Part
 
-EXTRA = 0.0
-FILL = 0.6
+FILL = 0.55
 """Of the room that the promised steps leave, the share that older material may keep."""
+LEDGER_FILL = 0.3
+"""The ledger may take this much more, for values that are worth it."""
 _PRESSED_NOTE = 120
+_FOLDED = 3
 
 
 class Rewrite:
@@ -47,11 +49,17 @@ class Rewrite:
         self._write([slot for slot in promised if slot.size < slot.part.tokens])
         left, wanted = self.room - size_of(promised), Claim(terms, planned(promised)).tokens
         keep = terms.policy.clear.keep
-        note = self._cleared(left - wanted, keep, lightly=True) if occasion.ceiling is None else None
-        spare = int(FILL * (left - terms.room + (occasion.ceiling or terms.room))) - wanted
+        if occasion.ceiling is None and (spare := self._clear(keep, left - wanted, lightly=True)) >= 0:
+            freed = sum(slot.size - part.tokens for slot, part in self.changed.items())
+            return self._assembled(self._note(min(spare, self._shown() + freed // 3)))
+        open_room = max(0, left - terms.room + (occasion.ceiling or terms.room))
+        spare, more = int(FILL * open_room) - wanted, int(LEDGER_FILL * open_room)
         for most in () if occasion.noted else dict.fromkeys((keep, 0)):
-            note = note if note is not None else self._cleared(spare, most)
-        return self._assembled(note if note is not None else self._noted(spare, left, wanted))
+            if (after := self._clear(most, spare)) >= 0 and self._needed() <= after:
+                note = self._note(after + more)
+                self._fold(after - total(note))
+                return self._assembled(note)
+        return self._assembled(self._noted(spare, more, left, wanted))
 
     def _staying(self, slots: Sequence[Slot]) -> list[Slot]:
         """What Fourfold added is made afresh, but for the hits of a question that a tool loop is still working on."""
@@ -79,30 +87,31 @@ class Rewrite:
             self.handover.write([slot.part for slot in fresh])
             self.written.update(fresh)
 
+    def _write_leaving(self) -> None:
+        self._write([slot for step in self.older for slot in step.slots if step in self.gone or slot in self.changed])
+
+    def _needed(self) -> int:
+        self._write_leaving()
+        return self.handover.most()
+
     def _note(self, limit: int, *, pressed: bool = False) -> list[Part]:
         """No part at all while nothing has left the window."""
-        self._write([slot for step in self.older for slot in step.slots if step in self.gone or slot in self.changed])
+        self._write_leaving()
         if not (self.gone or self.changed or self.terms.state.window.outside):
             return []
         goal = opening_of(self.steps) if self.gone else None
         part = self.handover.part(planned(self._kept()), limit, goal.slots if goal else (), pressed=pressed)
         return [part] if part else []
 
-    def _cleared(self, spare: int, keep: int, *, lightly: bool = False) -> list[Part] | None:
-        """The handover if clearing is enough to fit `spare`, and None if it is not. `lightly` removes no step."""
+    def _clear(self, keep: int, spare: int, *, lightly: bool = False) -> int:
+        """Plan to clear all but the newest `keep` uses. Returns what is left of `spare`. `lightly` removes no step."""
         terms, older = self.terms, set(slots_of(self.older))
+        self.gone, self.changed = set() if lightly else self._superseded(keep), {}
         uses = [use for use in clearable(self.uses, keep) if use.result in older]
+        if not terms.policy.clear.clear_tool_inputs and self._older_size() - size_of(u.result for u in uses) > spare:
+            return -1
         self.changed = {s: p for use in uses for s, p in cleared(use, terms.policy.clear, terms.pointer).items()}
-        self.gone = set() if lightly else self._superseded(keep)
-        if (spare := spare - self._older_size()) < 0:
-            return None
-        freed = sum(slot.size - part.tokens for slot, part in self.changed.items())
-        note = self._note(min(spare, self._shown() + freed // 3) if lightly else terms.room)
-        if (spare := spare - total(note)) < 0:
-            return None
-        for use in () if lightly else reversed(uses[-terms.policy.clear.keep :]):
-            self._fold(use, spare // len(uses[-terms.policy.clear.keep :]))
-        return note
+        return spare - self._older_size()
 
     def _shown(self) -> int:
         return max(PREFACE, total(slot.part for slot in self.before if slot.part.kind == "note"))
@@ -113,15 +122,16 @@ class Rewrite:
         results = {step: {slot for slot in step.slots if slot.part.type == "tool_result"} for step in self.older}
         return {step for step, slots in results.items() if slots and slots <= stale}
 
-    def _fold(self, use: Use, spare: int) -> None:
-        """A result that folds small enough need not be cleared."""
-        part = use.result.part
-        if use.result in self.changed and part.kind != "excerpt" and not use.repeated_by:
-            table = tabled(part, self.terms.pointer(part.ref))
-            if table is not part and table.tokens <= spare:
+    def _fold(self, spare: int) -> None:
+        """The newest of the cleared results come back as tables or folded logs, if those are small enough."""
+        for use in [use for use in reversed(self.uses) if use.result in self.changed][:_FOLDED]:
+            part = use.result.part
+            table = part if part.kind == "excerpt" or use.repeated_by else tabled(part, self.terms.pointer(part.ref))
+            if table is not part and table.tokens <= min(spare, part.tokens // 2):
                 self.changed[use.result] = table
+                spare -= table.tokens
 
-    def _noted(self, spare: int, left: int, wanted: int) -> list[Part]:
+    def _noted(self, spare: int, more: int, left: int, wanted: int) -> list[Part]:
         """Old turns give way to the note. What people wrote is the last to leave."""
         terms, self.changed, self.gone = self.terms, {}, set(self.older)
         least = PREFACE + terms.note
@@ -133,7 +143,7 @@ class Rewrite:
             excluded = {use.result for use in self.uses if use.excluded}
             loaded = [step for step in reversed(self.older) if not excluded.isdisjoint(step.slots)]
             self._keep(loaded, (spare - least - self._older_size()) // 2)
-        note = self._note(min(left, max(least, spare + int(EXTRA * (left - wanted)) - self._older_size())))
+        note = self._note(min(left, max(least, spare + more - self._older_size())))
         if everyone and terms.policy.clear.keep:
             newest = {use.result for use in self.uses[-terms.policy.clear.keep :]}
             steps = [step for step in reversed(self.older) if not newest.isdisjoint(step.slots)]
@@ -188,7 +198,7 @@ class Rewrite:
         for kind, items in kinds.items():
             self.cuts.record(kind, items)
         if note:
-            method = "model" if self.handover.carry.note.through else "extractive"
+            method = "model" if self.handover.note.through else "extractive"
             self.cuts.edits.append(Edit(move="compress", type="noted", detail=method, tokens=total(note)))
 
 

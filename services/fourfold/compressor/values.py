@@ -18,7 +18,8 @@ _LONGEST = 200
 
 def values_in(text: str) -> list[str]:
     """Each value once, in order. A number of one or two digits counts only with its unit."""
-    words = dict.fromkeys(_WORD.findall(text))
+    chunks = [chunk for chunk in text.split() if not (chunk.isalpha() and chunk.islower())]  # Most of prose.
+    words = dict.fromkeys(_WORD.findall(" ".join(chunks)))
     found = [word for word in words if 2 < len(word) <= _LONGEST and _MARKED.search(word)]
     if any(len(word) < 3 and word[0].isdigit() for word in words):
         found += [figure for figure in dict.fromkeys(_WITH_UNIT.findall(text)) if len(_DIGIT.findall(figure)) < 3]

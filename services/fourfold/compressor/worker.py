@@ -9,7 +9,6 @@ from typing import Any
 from cachetools import TTLCache
 
 from fourfold import telemetry
-from fourfold_schemas.log import State
 from fourfold.adapters.claude import Claude, ModelError
 from fourfold.adapters.delivery import Route
 from fourfold.adapters.offload import offload
@@ -18,6 +17,7 @@ from fourfold.compressor.summariser import is_due, summarise
 from fourfold.compressor.terms import Terms, terms_for
 from fourfold.runtime import Runtime
 from fourfold.search.terms import forget_words
+from fourfold_schemas.log import State
 from fourfold_schemas.subjects import Key
 from fourfold_schemas.work import CommitNote, CommitTurn, CompressTurn, IsolateTurn
 
