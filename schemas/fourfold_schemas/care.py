@@ -3,6 +3,9 @@
 from fourfold_schemas.base import Frozen, Time
 from fourfold_schemas.work import Task
 
+RESTORED = "fourfold.keys.restored"
+"""Its time is that of the last restore, after which the log uses sequences again that an index may have seen."""
+
 Cut = dict[str, int]
 """A moment, as the last sequence of each stream."""
 

@@ -19,6 +19,7 @@ from fourfold.adapters.tombstones import last_seq
 from fourfold.settings import Settings
 from fourfold_schemas import subjects
 from fourfold_schemas.base import Frozen, Json, Time
+from fourfold_schemas.care import RESTORED
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.log import Outcome
 
@@ -87,6 +88,7 @@ async def restore(store: Store, settings: Settings, source: Path, manifest: Mani
             with archive.open(name) as snapshot:
                 await _upload(store, name, request, snapshot)
     await _drop_keys_ahead(store, manifest.settled_keys)
+    await store.append(RESTORED, b"")
     await provision(store.connection, settings)
 
 
