@@ -16,6 +16,7 @@ from fourfold.window.tokens import count
         ("ord48213", "ORD-48213"),
         ("ＯＲＤ－４８２１３", "ORD-48213"),
         ("ORD\u201148213", "ord_48213"),
+        ("error", "\x1b[31merror\x1b[0m"),
         ("cafe", "Café"),
         ("cafe\u0301", "café"),
         ("refunded", "the refunds"),

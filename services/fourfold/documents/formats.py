@@ -112,6 +112,8 @@ def load(name: str, data: bytes) -> list[Document]:
         raise Unreadable(f"Its name needs to end in one of {', '.join(SUFFIXES)}.")
     if len(data) > MAX_FILE_BYTES:
         raise Unreadable(f"It is larger than {MAX_FILE_BYTES >> 20} MB. Split it.")
+    if not data:
+        raise Unreadable("It holds no text.")
     if suffix not in _READERS:
         return list(_records(name, data))
     try:

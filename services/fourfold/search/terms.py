@@ -23,6 +23,7 @@ _LETTER = rf"(?:[^\W{_UNSPACED}]|[\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-
 _TOKEN = re.compile(rf"([{_UNSPACED}]+)|({_LETTER}{{1,64}}(?:[-./@:]{_LETTER}{{1,64}}){{0,8}})")
 _IS_HAN = re.compile(f"[{_HAN}]")
 _ACCENTS_AND_INVISIBLES = re.compile("[\u0300-\u036f\u00ad\u200b-\u200d\u2060\ufeff]")
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]{0,32}m")
 _HYPHENS = re.compile("[\u2010-\u2013\u2212]")
 _JOINT = re.compile(r"[-./@:_]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=\d)(?=\D)|(?<=\D)(?=\d)")
 _IDENTIFIER = re.compile(r"[\d_@./]|[a-z][A-Z]")
@@ -53,7 +54,7 @@ def _word_terms(word: str) -> tuple[str, ...]:
 def terms(text: str) -> list[str]:
     """Stems without stop words; identifiers both whole and in parts; character pairs for unspaced scripts."""
     found: list[str] = []
-    for run, word in _TOKEN.findall(plain(text)):
+    for run, word in _TOKEN.findall(plain(_COLOUR_CODE.sub("", text))):
         if word:
             found += _word_terms(word)
         else:

@@ -64,13 +64,17 @@ def _vocabulary(words: str) -> frozenset[str]:
     return frozenset(terms(words))
 
 
+def context_of(earlier: Sequence[str]) -> str:
+    return "\n".join(said[-_CONTEXT_CHARACTERS:] for said in earlier[-2:])
+
+
 def query_for(text: str, earlier: Sequence[str] = ()) -> Query | None:
     """None when nothing is asked, as in "thanks!". `earlier` is what was said before, oldest first."""
     if len(text) > 2 * _END_CHARACTERS:  # In a long paste, the request is at one end.
         text = f"{text[-_END_CHARACTERS:]}\n{text[:_END_CHARACTERS]}"
     words = set(terms(text))
     topic = words - _vocabulary(_COURTESY) - _vocabulary(_ASSENT)
-    context = "\n".join(said[-_CONTEXT_CHARACTERS:] for said in earlier[-2:])
+    context = context_of(earlier)
     if topic:
         follows = len(topic) == 1 or (len(topic) <= 3 and _POINTS_BACK.search(text))
         asks = bool(_ASKS.search(text))

@@ -18,6 +18,8 @@ _WORDS_PER_TOOL = 48
 _CLOSE = 0.75
 """Tools within this many standard deviations of the best are all likely meant."""
 _INTENT_COSINE = 0.25
+_LOYALTY = 1.0
+"""The head start of a tool that is on offer: the task that called for it is seldom over."""
 
 
 class ToolMatch(NamedTuple):
@@ -76,10 +78,11 @@ def narrow(ranked: Sequence[ToolMatch], offered: Sequence[str], in_use: Sequence
     known = {match.name for match in ranked}
     likely = [match.name for match in ranked if match.likely][: max(limit // 2, 1)]
     staying = [name for name in in_use if name in known]
-    first = list(dict.fromkeys([*likely[:1], *staying, *likely]))[:limit]
-    if 0 < len(offered) <= limit and set(first) <= set(offered) <= known:
+    needed = list(dict.fromkeys([*likely[:1], *staying, *likely[:2]]))[:limit]
+    if 0 < len(offered) <= limit and set(needed) <= set(offered) <= known:
         return list(offered)
-    return list(dict.fromkeys([*first, *(match.name for match in ranked)]))[:limit]
+    rest = sorted(ranked, key=lambda match: -match.score - _LOYALTY * (match.name in offered))
+    return list(dict.fromkeys([*needed, *likely, *(match.name for match in rest)]))[:limit]
 
 
 def _spaced(name: object) -> str:

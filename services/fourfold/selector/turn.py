@@ -13,7 +13,7 @@ from fourfold.selector.engine import Engine
 from fourfold.selector.memories import Recollection
 from fourfold.selector.pieces import embedded
 from fourfold.selector.projection import END, Projection
-from fourfold.selector.query import Query
+from fourfold.selector.query import Query, context_of
 from fourfold.selector.registries import Registries
 from fourfold.selector.retrieval import Found, Retriever
 from fourfold.selector.step import Intent, crosses_sessions, intent_of, messages_shown, overflows
@@ -203,8 +203,10 @@ class TurnSelector:
             ranked = await self._guarded(self._ranked(Query(text[:2000])), []) if text else []
             failed = Answer(content="Tool search is unavailable. Try again later.", is_error=True)
             self.answers[id] = toolset.find(ranked) if ranked else failed if text else _NO_QUERY
-        if query is None and not toolset.offered:
-            query = Query("\n".join([*intent.earlier, intent.words])[-2000:])
+        if query:  # A task takes several turns, and a reply such as a name or an address says little of it.
+            query = Query(query.text, context_of(intent.earlier))
+        elif not toolset.offered:
+            query = Query(context_of([*intent.earlier, intent.words]))
         return toolset.names(await self._guarded(self._ranked(query), []) if query else ())
 
     async def _ranked(self, query: Query) -> list[ToolMatch]:
