@@ -87,6 +87,9 @@ def collector():
             self.send_response(200)
             self.end_headers()
 
+        def log_message(self, *_):
+            pass
+
     with ThreadingHTTPServer(("127.0.0.1", 0), Collector) as server:
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         yield SimpleNamespace(url=f"http://127.0.0.1:{server.server_port}", spans=spans)
