@@ -8,6 +8,7 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Iterator
+from datetime import datetime
 from itertools import islice
 from weakref import WeakValueDictionary
 
@@ -16,7 +17,8 @@ from cachetools import LRUCache
 from fourfold.adapters.collections import document_in
 from fourfold.adapters.log import TYPE
 from fourfold.adapters.store import Entry, GoneError
-from fourfold.adapters.streams import LOG
+from fourfold.adapters.streams import KEYS, LOG
+from fourfold.adapters.tombstones import ERASED
 from fourfold.memory.log import REBUILT
 from fourfold.runtime import Runtime
 from fourfold.search.index import IndexUnavailable, Payload, Point, Where
@@ -26,6 +28,7 @@ from fourfold.selector.engine import Engine
 from fourfold.selector.pieces import Piece, embedded
 from fourfold.selector.retrieval import Retriever
 from fourfold_schemas import subjects
+from fourfold_schemas.care import RESTORED
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.log import Accepted
 from fourfold_schemas.subjects import Key
@@ -57,14 +60,15 @@ class Projection:
         retriever = await self._engine.retriever()
         async with self._locks.setdefault(label, asyncio.Lock()):
             mark = (await self._engine.ask(retriever.index.payloads, [int(label, 16)])).get(int(label, 16))
-            if mark and (rebuild or not await self._belongs(label, pattern, mark)):
+            if mark and (rebuild or not (label in self._checked or await self._belongs(pattern, mark))):
                 await self._engine.ask(retriever.index.delete, Where("owner", (label,)))
                 mark = None
+            self._checked[label] = True
             unmarked, last, erased = 0, None, False
             async for last in self._entries(pattern, mark["seq"] if mark else 0, through):
                 for change in await self._changes(retriever, last):
                     await self._apply(retriever, label, change)
-                erased |= last.headers[TYPE] in ("erased", REBUILT)
+                erased |= last.headers[TYPE] in (ERASED, REBUILT)
                 if (unmarked := unmarked + 1) % _MARK_EVERY == 0:
                     await self._mark(retriever, label, last)
             if last:
@@ -120,16 +124,16 @@ class Projection:
         for kind in ("session", "memory"):
             counts = await self._log.store.subjects(LOG, subjects.log(f"*.*.{kind}.*"))
             for log in (Key.parse(subject) for subject, count in counts.items() if count == 1):
-                if (entry := await self._log.last(log)) and entry.headers[TYPE] == "erased":
+                if (entry := await self._log.last(log)) and entry.headers[TYPE] == ERASED:
                     await self.catch_up(log.tenant, log.owner, entry.seq)
 
-    async def _belongs(self, label: str, pattern: str, mark: Payload) -> bool:
+    async def _belongs(self, pattern: str, mark: Payload) -> bool:
         """Whether the mark was made from this log, and not from one that was wiped or restored over since."""
-        if label in self._checked:
-            return True
-        self._checked[label] = True
         if entry := await self._log.store.get(LOG, mark["seq"]):
             return bool(entry.time.isoformat() == mark["time"])
+        restored = await self._log.store.last(KEYS, RESTORED)
+        if restored and restored.time > datetime.fromisoformat(mark["time"]):
+            return False
         return await self._log.next(pattern, mark["seq"]) is not None  # A later entry took its place.
 
     async def _entries(self, pattern: str, after: int, through: int) -> AsyncIterator[Entry]:
@@ -141,7 +145,7 @@ class Projection:
         log, type = Key.parse(entry.subject), entry.headers[TYPE]
         if log.kind == "document" and (document := await document_in(self._log, entry)):
             return [changes.of_document(log, entry.seq, document)]
-        if type == "erased":
+        if type == ERASED:
             return [Change(changes.source_label(log), replaces=True)]
         try:
             if log.kind == "memory":
@@ -177,4 +181,3 @@ class Projection:
     async def _mark(self, retriever: Retriever, label: str, entry: Entry) -> None:
         mark = Point(int(label, 16), label, payload={"seq": entry.seq, "time": entry.time.isoformat()})
         await self._engine.ask(retriever.index.upsert, [mark])
-        self._checked[label] = True

@@ -8,11 +8,11 @@ from typing import Any
 
 from fourfold.adapters.collections import SHELVED
 from fourfold.adapters.delivery import Route
-from fourfold.adapters.log import BLOB, Log
+from fourfold.adapters.log import Log
 from fourfold.adapters.store import ConflictError
-from fourfold.adapters.streams import BLOBS, LOG
+from fourfold.adapters.streams import LOG
+from fourfold.adapters.tombstones import ERASED, remove_before
 from fourfold.runtime import Runtime
-from fourfold_schemas import subjects
 from fourfold_schemas.documents import Changed, Document, Shelved, StoreDocuments
 from fourfold_schemas.subjects import Key, digest
 
@@ -37,7 +37,7 @@ async def _store(log: Log, task: StoreDocuments) -> Changed:
 
 async def _change(log: Log, key: Key, document: Document | None, basis: int) -> str:
     """The name of the count that this change adds to. A request that overlaps it counts as the later of the two."""
-    type, outcome = (SHELVED, "stored") if document else ("erased", "deleted")
+    type, outcome = (SHELVED, "stored") if document else (ERASED, "deleted")
     content = digest(document.model_dump_json()) if document else "none"
     last = await log.last(key)
     seq = last.seq if last else 0
@@ -50,12 +50,7 @@ async def _change(log: Log, key: Key, document: Document | None, basis: int) -> 
         except ConflictError:
             return outcome
     if last:
-        await _drop_before(log, key, seq)
+        if document and last.seq < seq:  # Far quicker than the purge that would otherwise follow.
+            await log.store.delete(LOG, last.seq)
+        await remove_before(log.store, key, seq, thorough=document is None)
     return outcome
-
-
-async def _drop_before(log: Log, key: Key, seq: int) -> None:
-    while (entry := await log.next(key.path, 0)) and entry.seq < seq:
-        if blob := entry.headers.get(BLOB):
-            await log.store.purge(BLOBS, subjects.blobs(key.path, blob.partition("/")[0]) + ".*")
-        await log.store.delete(LOG, entry.seq)
