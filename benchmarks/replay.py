@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -28,7 +29,7 @@ from tests.support.messages import assistant, call, result, user
 from tests.support.offline import NOW, Offline
 from tests.support.processes import FOURFOLD
 
-BUDGET, LEAST_RATE, MOST_GROWTH = 8000, 1000, 1.1
+LEAST_RATE, MOST_GROWTH = 1000, 1.1
 
 
 def tool_loop(n, rng):
@@ -51,10 +52,10 @@ def chat(n, rng):
     return messages, Selection(history=tuple(map(sized, hits)))
 
 
-def write(workload, turns, file):
+def write(workload, budget, turns, file):
     session, rng, chain = Offline(), random.Random(0), Chain()
     tools = [{"name": "look", "input_schema": {"type": "object"}}] if workload is tool_loop else []
-    session.turn([user("Go through my orders.")], system=handbook(5), tools=tools, policy={"budget": BUDGET})
+    session.turn([user("Go through my orders.")], system=handbook(5), tools=tools, policy={"budget": budget})
     for n in range(1, turns):
         messages, selection = workload(n, rng)
         session.turn(messages, selection=selection)
@@ -76,9 +77,9 @@ def measured(*arguments):
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
-def time_replay(short, long, turns):
+def time_replay(short, long, turns, budget):
     (_, small), (seconds, large) = measured(short), measured(long)
-    other, memory = measured(long, "--set", f"budget={BUDGET // 2}")
+    other, memory = measured(long, "--set", f"budget={budget // 2}")
     print(f"  replay   {turns / seconds:,.0f} turns a CPU second; {small:.0f} MB, then {large:.0f} MB")
     print(f"  what-if  {turns / other:,.0f} turns a CPU second at half the budget; {memory:.0f} MB")
     return turns / seconds >= LEAST_RATE and large / small <= MOST_GROWTH
@@ -130,6 +131,7 @@ async def time_inspector(data, *files):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--turns", type=int, default=10_000, help="of the longer log")
+    parser.add_argument("--budget", type=int, default=8000)
     parser.add_argument("--inspector", action="store_true")
     arguments, met = parser.parse_args(), True
     with tempfile.TemporaryDirectory() as folder:
@@ -137,12 +139,12 @@ def main():
             sizes = (arguments.turns // 10, arguments.turns)
             files = [Path(folder, f"{workload.__name__}-{turns}.jsonl") for turns in sizes]
             with ProcessPoolExecutor(1) as pool:  # A child's peak memory starts at its parent's, so this stays small.
-                rewrites = list(pool.map(write, [workload] * 2, sizes, files))[-1]
+                rewrites = list(pool.map(partial(write, workload, arguments.budget), sizes, files))[-1]
             print(f"{workload.__name__}: {sizes[1]:,} turns, {rewrites:,} rewrites, {files[1].stat().st_size >> 20} MB")
             if arguments.inspector:
                 asyncio.run(time_inspector(Path(folder, workload.__name__), *files))
             else:
-                met &= time_replay(*files, arguments.turns)
+                met &= time_replay(*files, arguments.turns, arguments.budget)
     return not met
 
 
