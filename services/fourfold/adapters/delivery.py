@@ -6,9 +6,11 @@ from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import nats.errors
+import nats.js.errors
 from faststream import AckPolicy
 from faststream.nats import JStream, NatsBroker, PullSub
 from nats.aio.msg import Msg
@@ -90,6 +92,8 @@ class Consumer:
 
     async def __aenter__(self) -> "Consumer":
         await self._subscriber.start()
+        pull: Any = self._subscriber.subscription
+        pull.fetch = partial(_fetch_or_rest, pull.fetch)
         self._heart = asyncio.create_task(self._beat())
         return self
 
@@ -132,6 +136,15 @@ class Consumer:
             for message in list(self._in_hand.values()):
                 with suppress(nats.errors.Error):
                     await message.in_progress()
+
+
+async def _fetch_or_rest(fetch: Callable[..., Awaitable[list[Msg]]], **options: Any) -> list[Msg]:
+    """While a consumer is gone or has no leader, a fetch fails at once, and FastStream would spin on it."""
+    try:
+        return await fetch(**options)
+    except (nats.js.errors.APIError, nats.errors.NoRespondersError):
+        await asyncio.sleep(0.2)
+        return []
 
 
 async def _raw(message: Any) -> Msg:
