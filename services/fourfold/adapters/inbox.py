@@ -68,7 +68,8 @@ async def submit(bus: Bus, settings: Settings, tenant: str, session: str, turn: 
             stored = None
             await asyncio.wait([reply], timeout=min(pause, left))
     if not reply.done():
-        message = f"No writer answered within {patience:g} s. Send the same turn_id again: it is stored at most once."
+        message = f"No writer answered within {patience:g} s: none is running, or NATS is away or its disk is full. "
+        message += "Send the same turn_id again: it is stored at most once."
         raise FourfoldError.of("deadline_exceeded", message, stored=None)
     return reply.result()
 
