@@ -69,12 +69,12 @@ def _sections(text: str) -> Iterator[Chunk]:
             fenced = not fenced
         elif not fenced:
             if text[body : match.start()].strip():
-                yield Chunk(start, match.start(), " > ".join(above.values()))
+                yield from _trimmed(text, start, match.start(), " > ".join(above.values()))
                 start = match.start()
             body, depth = match.end(), len(match[2])
             above = {level: title for level, title in above.items() if level < depth}
             above[depth] = match[3][:_HEADING_CHARACTERS].strip()
-    yield Chunk(start, len(text), " > ".join(above.values()))
+    yield from _trimmed(text, start, len(text), " > ".join(above.values()))
 
 
 def _pieces(text: str, start: int, end: int, *breaks: re.Pattern[str]) -> Iterator[tuple[int, int]]:

@@ -9,10 +9,11 @@ from typing import Any
 from fourfold.adapters.collections import SHELVED
 from fourfold.adapters.delivery import Route
 from fourfold.adapters.log import Log
-from fourfold.adapters.store import ConflictError
+from fourfold.adapters.store import ConflictError, Store
 from fourfold.adapters.streams import LOG
-from fourfold.adapters.tombstones import ERASED, remove_before
+from fourfold.adapters.tombstones import ERASED, remove, remove_before, stored
 from fourfold.runtime import Runtime
+from fourfold_schemas import subjects
 from fourfold_schemas.documents import Changed, Document, Shelved, StoreDocuments
 from fourfold_schemas.subjects import Key, digest
 
@@ -50,7 +51,15 @@ async def _change(log: Log, key: Key, document: Document | None, basis: int) -> 
         except ConflictError:
             return outcome
     if last:
-        if document and last.seq < seq:  # Far quicker than the purge that would otherwise follow.
-            await log.store.delete(LOG, last.seq)
-        await remove_before(log.store, key, seq, thorough=document is None)
+        await _drop_before(log.store, key, seq, thorough=document is None)
     return outcome
+
+
+async def _drop_before(store: Store, key: Key, seq: int, thorough: bool) -> None:
+    """The entry at `seq` keeps its blob, which is named after the entry before it."""
+    subject = subjects.log(key.path)
+    async for old in stored(store, LOG, subject, seq - 1):
+        await remove_before(store, key, old.seq, thorough)
+        if not thorough:  # Far quicker than the purge that would otherwise follow.
+            await store.delete(LOG, old.seq)
+    await remove(store, LOG, subject, seq - 1, thorough)
