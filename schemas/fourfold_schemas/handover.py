@@ -49,6 +49,8 @@ class Entry(Frozen):
     """Who said it, or the call that gave it."""
     table: str = ""
     """The place and columns of a record that is one of several."""
+    among: int = 1
+    """How many entries its source gave for the same table."""
     text: str
     values: tuple[str, ...]
     tokens: int

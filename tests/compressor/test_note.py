@@ -153,7 +153,7 @@ def test_the_note_has_a_trigger_of_its_own():
     session.turn(EARLY, policy=policy(50_000, note={"trigger": 2000}))
     replies = [session.turn(filler(at)) for at in range(30)]
     assert max(reply.tokens for reply in replies) <= 2000
-    assert 1 < sum(reply.receipt.rewritten for reply in replies) < 10
+    assert 1 < sum(reply.receipt.rewritten for reply in replies) <= 10
 
 
 def test_a_models_note_keeps_what_is_true_loses_what_is_not_and_gets_back_what_it_dropped(model_server):

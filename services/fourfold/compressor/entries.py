@@ -1,6 +1,7 @@
 """What is written to the ledger from a part that is about to leave: each exact value, in enough of its context."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Literal
@@ -70,7 +71,9 @@ def entries_of(parts: Iterable[Part], calls: Mapping[str, Part]) -> Iterator[Ent
             source = f"{call_label(call)} gave" if call else part.role if origin != "assistant" else "you"
             records = rows_of(block_text(part.block), brief=True) if part.type == "tool_result" else None
             source, rows = source + _description(records or []), _text_rows(part, records)
-        for place, (row, values) in enumerate(islice(rows, _MOST)):
+        found = list(islice(rows, _MOST))
+        sizes = Counter(row.table for row, _ in found)
+        for place, (row, values) in enumerate(found):
             yield Entry(
                 ref=part.ref,
                 n=part.n,
@@ -78,6 +81,7 @@ def entries_of(parts: Iterable[Part], calls: Mapping[str, Part]) -> Iterator[Ent
                 origin="record" if row.cells else origin,
                 source=source,
                 table=row.table,
+                among=sizes[row.table],
                 text=row.text,
                 values=tuple(values),
                 tokens=count(row.text) + 1,

@@ -46,10 +46,14 @@ class Handover:
         kept = self._ledger.carried(max(_LEAST_KEPT, _KEPT * self.terms.ledger))
         return Carry(note=self.note, ledger=kept, use=self._use, counted=self.now)
 
-    def most(self) -> int:
-        """About the most that the part could take."""
-        noted = sum(count(note.shown(line)) for line in self.note.lines)
-        return PREFACE + min(self.terms.note, noted) + min(self.terms.ledger, self._ledger.tokens * 5 // 4)
+    def fits(self, limit: int) -> bool:
+        """Whether all that is worth showing would fit in `limit` raw tokens. Headings add about a quarter."""
+        terms = self.terms
+        limit -= PREFACE + (terms.note if self.note.lines else 0)
+        if terms.ledger <= limit:
+            return True
+        carried = sum(entry.tokens for entry in terms.state.window.carry.ledger)
+        return carried <= limit and (not self._entries or self._ledger.tokens * 5 // 4 <= limit)
 
     @cached_property
     def note(self) -> Note:

@@ -73,9 +73,11 @@ def _unseen(selection: Selection, parts: Iterable[Part], max_passages: int) -> d
     if not (selection.memories or selection.passages or selection.history):
         return {}
     seen, whole, cut = set(selection.withdrawn), set[int](), set[int]()
+    named = {hit.n for hit in (*selection.history, *selection.memories)}
     for part in parts:
-        seen.update(part.sources)
-        if part.ref is not None:
+        if part.sources:
+            seen.update(part.sources)
+        elif part.n in named and part.ref is not None:
             (whole if part.kind in WHOLE else cut).add(part.n)
     whole -= cut
     ranked: dict[Attachment, Sequence[Hit]] = {

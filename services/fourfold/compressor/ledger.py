@@ -1,31 +1,33 @@
 """The ledger: of the exact values that have left the window, those that the model is likeliest to need."""
 
 import heapq
+import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import groupby
 
 from fourfold.compressor.entries import origin_of
 from fourfold.compressor.values import is_figure, is_identifier
+from fourfold.window.blocks import block_text
 from fourfold.window.tokens import count
 from fourfold_schemas.handover import Entry
 from fourfold_schemas.window import Part
 
-HALF_LIFE = 40
+HALF_LIFE = 60
 """Messages after which a use counts for half."""
-USE = {"call": 1.0, "user": 1.0, "assistant": 0.3}
-"""What one mention adds to a value's worth. A value that only a tool has mentioned is not in use yet."""
-UNUSED = 0.15
-"""What an identifier is worth for being there at all. Any other value is worth a tenth of that."""
+USE = {"call": 1.0, "user": 1.0, "assistant": 0.3, "result": 0.08}
+"""What one mention adds to a value's worth."""
+UNUSED = 0.4
+"""What an identifier is worth for being there at all, and less if it is one of many. Other values get a tenth."""
 RECORD = 3
 """The identifiers in a JSON result are what the next calls to the same API take, so they count this many times."""
-ASSOCIATION = 10
+ASSOCIATION = 6
 """And up to this many times more, once the record's price, date or another of its values has come up."""
-LEAST_RATE = 0.003
+LEAST_RATE = 0.005
 """The worth that each token must bring. The bar rises as the ledger fills, since a full window is rewritten sooner."""
 _OPENING = 10
 """The first messages say what the conversation is about, so their identifiers never fade."""
-_REMEMBERED = 600
+_REMEMBERED = 1200
 _FADED = 0.02
 
 
@@ -42,7 +44,10 @@ def counted(use: dict[str, float], age: int, mentions: Iterable[tuple[Part, list
 
 
 def is_use(part: Part, now: int) -> bool:
-    return part.ref is not None and USE.get(origin_of(part), 0) * _fade(now - part.n) > _FADED
+    """A name that keeps turning up in files and logs matters. A value that every record repeats does not."""
+    if part.ref is None or USE[origin_of(part)] * _fade(now - part.n) <= _FADED:
+        return False
+    return part.type != "tool_result" or not block_text(part.block).startswith(("{", "["))
 
 
 class Ledger:
@@ -54,10 +59,10 @@ class Ledger:
         kinds = {value: _kind(value) for value in {value for entry in unique for value in entry.values}}
         self._rated: list[tuple[Entry, dict[str, float]]] = []
         for entry in unique:
-            base = UNUSED * _fade(now - entry.n)
+            base, fade = UNUSED / math.sqrt(entry.among), _fade(now - entry.n)
             if entry.origin == "record":
                 base *= RECORD * (1 + ASSOCIATION * min(1, sum(use.get(v, 0) / spread[v] for v in entry.values)))
-            lasting = max(base, UNUSED) if entry.n <= _OPENING else base
+            lasting, base = base * (1 if entry.n <= _OPENING else fade), base * fade
             worths = {v: use.get(v, 0) * kinds[v][0] + (lasting if kinds[v][1] else base / 10) for v in entry.values}
             if entry.origin == "record" or _rate(entry, worths) >= LEAST_RATE:
                 self._rated.append((entry, worths))
@@ -134,8 +139,10 @@ def _lines(entries: Sequence[Entry]) -> Iterator[str]:
     ordered, last = sorted(entries, key=lambda entry: (entry.n, entry.ref, bool(entry.table), entry.place)), ""
     for (ref, source), group in groupby(ordered, lambda entry: (entry.ref, entry.source)):
         yield f"{ref} {source}:"
-        for table, rows in groupby(group, lambda entry: entry.table):
+        for table, alike in groupby(group, lambda entry: entry.table):
+            rows = list(alike)
             if table:
-                yield " [same columns]:" if table == last and table.endswith("]:") else f" {table}"
+                heading = "[same columns]" if table == last and table.endswith("]:") else table[:-1]
+                yield f" {heading}, {len(rows)} of {rows[0].among}:" if len(rows) < rows[0].among else f" {heading}:"
                 last = table
             yield from (f" {row.text}" for row in rows)

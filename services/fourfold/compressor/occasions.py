@@ -72,10 +72,12 @@ def occasion(terms: Terms, old: Sequence[Part], new: Sequence[Slot], free: int, 
         return Occasion("the window would pass the budget", terms.room)
     used, clear, note = terms.room - free, terms.policy.clear, terms.policy.note
     triggers = (clear.trigger or clear.trigger_tool_uses or note.trigger) and not is_server_side(terms.state.setup)
-    if not (triggers or wanted > free or used > _NEARLY_FULL * terms.room):
+    if not (triggers or wanted > free or (used > _NEARLY_FULL * terms.room and not terms.is_chat)):
+        return None
+    thinks = terms.binds_thinking and (any(map(is_thinking, old)) or any(is_thinking(slot.part) for slot in new))
+    if not (triggers or wanted > free or thinks):
         return None
     slots = [*(Slot(part, part.tokens) for part in old), *(Slot(slot.part, slot.size, new=True) for slot in new)]
-    thinks = terms.binds_thinking and any(is_thinking(slot.part) for slot in slots)
     if thinks and last_reply(slots):
         return None  # A rewrite inside an open tool turn would cost the model its reasoning, and this one can wait.
     if wanted > free and len(slots) > 1:

@@ -21,7 +21,7 @@ from fourfold_schemas.window import Part
 
 FILL = 0.55
 """Of the room that the promised steps leave, the share that older material may keep."""
-LEDGER_FILL = 0.3
+LEDGER_FILL = 0.35
 """The ledger may take this much more, for values that are worth it."""
 _PRESSED_NOTE = 120
 _FOLDED = 3
@@ -55,7 +55,7 @@ class Rewrite:
         open_room = max(0, left - terms.room + (occasion.ceiling or terms.room))
         spare, more = int(FILL * open_room) - wanted, int(LEDGER_FILL * open_room)
         for most in () if occasion.noted else dict.fromkeys((keep, 0)):
-            if (after := self._clear(most, spare)) >= 0 and self._needed() <= after:
+            if (after := self._clear(most, spare)) >= 0 and self._handover_fits(after):
                 note = self._note(after + more)
                 self._fold(after - total(note))
                 return self._assembled(note)
@@ -90,9 +90,11 @@ class Rewrite:
     def _write_leaving(self) -> None:
         self._write([slot for step in self.older for slot in step.slots if step in self.gone or slot in self.changed])
 
-    def _needed(self) -> int:
+    def _handover_fits(self, limit: int) -> bool:
+        if not self.handover.fits(limit):  # Before the work of writing more to it.
+            return False
         self._write_leaving()
-        return self.handover.most()
+        return self.handover.fits(limit)
 
     def _note(self, limit: int, *, pressed: bool = False) -> list[Part]:
         """No part at all while nothing has left the window."""

@@ -7,11 +7,12 @@ from fourfold.compressor.cuts import Cuts
 from fourfold.compressor.excerpts import LEAST, can_cut
 from fourfold.compressor.steps import Slot, size_of
 from fourfold.compressor.terms import Terms
+from fourfold.window.blocks import total
 from fourfold.window.intake import is_spoken
 from fourfold_schemas.window import Part
 
-RESULTS_SHARE = 0.3
-"""Of the room, for one batch of new tool results."""
+RESULTS_SHARE = 0.5
+"""A batch of tool results up to this share of the room is sent whole, if that needs no rewrite. Else a quarter is."""
 SPOKEN_SHARE = 0.8
 """A person's message up to this share of the room is sent whole."""
 READ_TOKENS, READ_SHARE = 2000, 0.4
@@ -54,12 +55,12 @@ def first_sizes(terms: Terms, parts: Sequence[Part], cuts: Cuts) -> list[Slot]:
         messages[-1].append(Slot(last, last.tokens, new=True))
     for kind, items in saved.items():
         cuts.record(kind, items, lost=kind == "folded")
-    room = terms.room
+    room, arriving = terms.room, sum(map(size_of, messages))
     for message in messages:
         first, size = message[0].part, size_of(message)
         if first.type == "tool_result" and size > terms.quarter:
-            share = max(terms.quarter, int(room * RESULTS_SHARE))
-            level(message, share, lambda slot: slot.size if slot.part.kind == "answer" or slot.part.pin else LEAST)
+            if size > room * RESULTS_SHARE or total(terms.state.window.parts) + arriving > room:
+                level(message, terms.quarter, lambda s: s.size if s.part.kind == "answer" or s.part.pin else LEAST)
         elif is_spoken(first):
             alone = len(messages) == 1 and not terms.state.window.parts
             share = min(room if alone or first.pin else int(room * READ_SHARE), max(READ_TOKENS, room // 4))

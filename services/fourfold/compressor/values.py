@@ -33,7 +33,7 @@ def numbers_in(text: str) -> set[str]:
 
 def is_figure(value: str) -> bool:
     """An amount, a date or a time."""
-    return _FIGURE.fullmatch(value) is not None or _WITH_UNIT.fullmatch(value) is not None
+    return not value[0].isalpha() and bool(_FIGURE.fullmatch(value) or _WITH_UNIT.fullmatch(value))
 
 
 def is_identifier(value: str) -> bool:
