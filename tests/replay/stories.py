@@ -21,7 +21,7 @@ def support(client, session):
     text = "A wheel that arrives bent is replaced free of charge, and is sent from the nearest warehouse."
     client.put_documents(session, [{"id": "wheels", "title": "Damaged wheels", "text": text}])
     client.remember(f"{session}-rider", "contact", "Prefers email to phone calls.", pin=True)
-    setup = demo_script.SETUP | {"user": f"{session}-rider", "policy": {"budget": 2000, "collections": [session]}}
+    setup = demo_script.SETUP | {"user": f"{session}-rider", "policy": {"budget": 1600, "collections": [session]}}
     client.turn(session, mode="append", **setup)
     return [client.turn(session, **turn) for turn in turns_of(demo_script.MESSAGES)]
 

@@ -62,7 +62,7 @@ def test_cost_prices_the_unchanged_prefix_as_a_cache_read(cache, read, write):
 
 
 def test_a_what_if_that_changes_nothing_changes_nothing(support):
-    same = what_if(read(support.export), "budget=2000")
+    same = what_if(read(support.export), "budget=1600")
     assert (same.after, same.caveats, same.lost) == (same.before, [], [])
     assert same.before.tokens == sum(reply.tokens for reply in support.replies)
 
