@@ -1,7 +1,9 @@
 """A process: some roles, perhaps the gateway, and an embedded NATS server unless one is named."""
 
 import asyncio
+import gc
 import signal
+import sys
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from concurrent.futures import Future
@@ -60,6 +62,9 @@ def run(settings: Settings, roles: Sequence[Worker], gateway: bool, started: Cal
             stop = asyncio.Event()
             for number in (signal.SIGINT, signal.SIGTERM):
                 asyncio.get_running_loop().add_signal_handler(number, stop.set)
+            gc.freeze()  # Walking every module's objects in a full collection would stall the turns in flight.
+            gc.set_threshold(20_000)
+            sys.setswitchinterval(0.001)  # The event loop waits this long for a thread that is computing.
             started(service)
             await stop.wait()
 

@@ -109,7 +109,13 @@ def test_bad_input_names_its_field_and_the_session_goes_on(client, session, fiel
 
 @pytest.mark.parametrize(
     ("body", "status"),
-    [(b"{", 400), (b"[]", 400), (b"\xff", 400), (b'{"tools":' + b"[" * 100 + b"]" * 100 + b"}", 413)],
+    [
+        (b"{", 400),
+        (b"[]", 400),
+        (b"\xff", 400),
+        (b'{"tools":[{"name":"a","x":1e999}]}', 400),
+        (b'{"tools":' + b"[" * 100 + b"]" * 100 + b"}", 413),
+    ],
 )
 def test_an_unreadable_body_gets_a_typed_error(client, session, body, status):
     response = client.http.post(f"/v1/sessions/{session}/turns", content=body)

@@ -5,6 +5,7 @@ import time
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass
+from math import inf
 from typing import Any
 
 from cachetools import LRUCache
@@ -32,7 +33,10 @@ def read_turn(data: bytes) -> Turn:
         raise FourfoldError.of("invalid_request", f"The body is not valid UTF-8 JSON: {error}.") from None
     level = [body]
     for _ in range(MAX_NESTING):
-        level = [child for value in level for child in _children(value) if isinstance(child, dict | list)]
+        children = [child for value in level for child in _children(value) if not isinstance(child, str)]
+        if inf in children or -inf in children:
+            raise FourfoldError.of("invalid_request", "The body has a number that is too large for a double.")
+        level = [child for child in children if isinstance(child, dict | list)]
         if not level:
             break
     else:

@@ -1,5 +1,6 @@
 """The FastAPI application."""
 
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
 
@@ -30,7 +31,8 @@ class _Gateway(FastAPI):
         return document
 
 
-def create_app(runtime: Runtime) -> FastAPI:
+def create_app(runtime: Runtime, closing: Callable[[], bool] = bool) -> FastAPI:
+    """`closing` tells endless responses that the server wants to stop."""
     app = _Gateway(
         title="Fourfold",
         version=version("fourfold"),
@@ -39,7 +41,7 @@ def create_app(runtime: Runtime) -> FastAPI:
         redirect_slashes=False,
         responses={"4XX": {"model": ErrorReply}, "5XX": {"model": ErrorReply}},
     )
-    app.state.runtime = runtime
+    app.state.runtime, app.state.closing = runtime, closing
     for module in (turns, proxy, documents, memories, inspector, care):
         app.include_router(module.router)
     for kind in (FourfoldError, RequestValidationError, HTTPException, GoneError, Exception):

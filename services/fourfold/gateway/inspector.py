@@ -114,7 +114,7 @@ async def get_events(
     """The tenant's commits as they happen, an `Activity` on each line. A quiet second is a blank line."""
     start = await last_seq(runtime.store, LOG) if after is None else after
     path = f"{tenant}.*.session.{subjects.token(session) if session else '*'}"
-    closing = getattr(request.app.state, "closing", bool)
+    closing = request.app.state.closing
     return StreamingResponse(_events(runtime, path, start, closing), 200, {"fourfold-after": str(start)}, JSON_LINES)
 
 

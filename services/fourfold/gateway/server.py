@@ -37,7 +37,7 @@ def listen(settings: Settings) -> socket.socket:
 async def serving(runtime: Runtime, listener: socket.socket) -> AsyncIterator[str]:
     """Yields the gateway's URL. On the way out, requests in flight get their replies."""
     config = uvicorn.Config(
-        create_app(runtime),
+        create_app(runtime, closing=lambda: server.should_exit),
         http="httptools",
         ws="none",
         lifespan="off",
@@ -47,7 +47,7 @@ async def serving(runtime: Runtime, listener: socket.socket) -> AsyncIterator[st
         timeout_keep_alive=620,  # An agent's connection idles for as long as its model thinks.
         timeout_graceful_shutdown=DRAIN_SECONDS,
     )
-    server = _Server(config)
+    server: _Server = _Server(config)
     task = asyncio.create_task(server.serve([listener]))
     host, port = listener.getsockname()[:2]
     try:

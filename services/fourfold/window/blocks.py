@@ -1,6 +1,7 @@
 """Reading and pricing content blocks."""
 
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 from typing import Any
 
 from pydantic_core import to_json
@@ -10,6 +11,7 @@ from fourfold.window.tokens import count
 from fourfold_schemas.base import Json
 from fourfold_schemas.window import Part, PartKind
 
+_TOKENS = attrgetter("tokens")
 BLOCK_OVERHEAD = 3
 SEALED_CHARACTERS_PER_TOKEN = 5
 """Thinking comes back encrypted in base64, and is billed at its full length even when its text is a summary."""
@@ -110,4 +112,4 @@ def reworded(part: Part, kind: PartKind, text: str) -> Part:
 
 
 def total(parts: Iterable[Part]) -> int:
-    return sum(part.tokens for part in parts)
+    return sum(map(_TOKENS, parts))

@@ -32,7 +32,9 @@ def encoding() -> tiktoken.Encoding:
     if hashlib.sha256(table).hexdigest() != TABLE_SHA256:
         raise RuntimeError("The o200k_base table is damaged. Reinstall fourfold.")
     ranks = {base64.b64decode(token): int(rank) for token, rank in map(bytes.split, table.splitlines())}
-    return tiktoken.Encoding("o200k_base", pat_str=_SPLIT, mergeable_ranks=ranks, special_tokens={})
+    built = tiktoken.Encoding("o200k_base", pat_str=_SPLIT, mergeable_ranks=ranks, special_tokens={})
+    ranks.clear()  # The encoder has a copy of its own, and this one takes 25 MB.
+    return built
 
 
 def _slices(text: str) -> Iterator[list[int]]:
