@@ -69,7 +69,14 @@ def test_an_oversized_file_keeps_whole_lines_from_both_ends_and_a_reference():
     kept = results(reply)["c1"].splitlines()
     (gap,) = [line for line in kept if line not in lines]
     assert (kept[0], kept[-1]) == (lines[0], lines[-1])
-    assert "fourfold_recall m3" in gap
+    assert gap.endswith(f"fourfold_recall m3 offset {len(chr(10).join(kept[: kept.index(gap)]))} …]")
+
+
+def test_forty_parallel_results_fit_a_small_budget_as_references():
+    steps = [use(at, prose(300, at)) for at in range(40)]
+    batch = [{"role": side[0]["role"], "content": [m["content"][0] for m in side]} for side in zip(*steps, strict=True)]
+    reply = Offline().turn([user("Find it."), *batch], tools=TOOLS, policy=policy(1600))
+    assert all(f"m3.{at + 1}" in results(reply)[f"c{at}"] for at in range(40))
 
 
 def test_a_placeholder_names_the_recall_tool_only_when_the_model_has_it():

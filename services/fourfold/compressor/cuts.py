@@ -87,7 +87,7 @@ class Cuts:
         part, text, start, end = slot.part, block_text(slot.part.block), "", ""
         if part.type == "text":
             start, end = _own_words(text, min(_OWN_WORDS, slot.size // 6))
-            part = reworded(part, "message", text[len(start) : len(text) - len(end)].strip() or text)
+            part = reworded(part, "excerpt", text[len(start) : len(text) - len(end)].strip() or text)
         before, after = (
             [_like(slot, reworded(part, "excerpt", words))] if words.strip() else [] for words in (start, end)
         )

@@ -12,7 +12,9 @@ from fourfold.window.tokens import count, head, tail
 from fourfold_schemas.window import Part
 
 LEAST = 48
-"""Raw tokens that hold any placeholder."""
+"""Raw tokens that hold the smallest excerpt."""
+BARE = 24
+"""And those that hold a reference alone."""
 _HEAD_SHARE = 0.6
 _CUTTABLE = ("text", "tool_result", "tool_use", "document", "search_result", "image", "image_url", "file")
 
@@ -37,7 +39,7 @@ def can_cut(part: Part) -> bool:
 
 
 def excerpt(part: Part, limit: int, pointer: Pointer) -> Part:
-    """`part` within `limit` raw tokens, which is `LEAST` or more."""
+    """`part` within `limit` raw tokens. Below `LEAST` it is little more than the reference."""
     if part.type == "tool_use":
         return _call(part, limit, pointer)
     where = pointer(part.ref)
@@ -45,7 +47,7 @@ def excerpt(part: Part, limit: int, pointer: Pointer) -> Part:
     if part.type == "tool_result" and "\n" not in text.strip() and (table := tabled(part, where)) is not part:
         if table.tokens <= limit:
             return table
-        text = exact_text([table.block])
+        part, text = table, exact_text([table.block])
     if not text:
         return _saying(part, f"[{_medium(part)} too large to show; {where}]")
     media = any(media_tokens(block) is not None for block in inner(part.block))
@@ -53,28 +55,29 @@ def excerpt(part: Part, limit: int, pointer: Pointer) -> Part:
     quoted = part.type in ("document", "search_result")
     if text.startswith("<fourfold_") and part.kind != "message":
         text, quoted = text.partition("\n")[2].rpartition("\n")[0], True
-    allowance = limit - BLOCK_OVERHEAD
+    allowance, paged = limit - BLOCK_OVERHEAD, pointer.recall and part.kind == "message" and part.ref is not None
     while True:
-        shown = ends(text, allowance, where) + notice
+        shown = ends(text, allowance, where, paged=paged) + notice
         cut = _saying(part, wrapped("excerpts", shown) if quoted else shown)
         if cut.tokens <= limit:
             return cut
         if allowance <= 0:
-            return reworded(part, "excerpt", f"[Too large to show; {where}]")
+            return reworded(part, "excerpt", f"[Cut; {where}]")
         allowance -= cut.tokens - limit
 
 
-def ends(text: str, limit: int, where: str) -> str:
-    """The start and the end of `text`, byte for byte and in whole lines where it has them."""
+def ends(text: str, limit: int, where: str, *, paged: bool = False) -> str:
+    """The start and the end of `text`, byte for byte and in whole lines. `paged` adds the offset to read on from."""
     if len(head(text, limit)) == len(text):
         return text
-    limit -= count(_gap(len(text), where))
+    limit -= count(_gap(len(text), where)) + 4 * paged
     start = head(text, int(limit * _HEAD_SHARE)) if limit > 0 else ""
     end = tail(text[len(start) :], limit - int(limit * _HEAD_SHARE))
     if (cut := start.rfind("\n")) > len(start) * 0.7:
         start = start[:cut]
     if 0 <= (cut := end.find("\n")) < len(end) * 0.3:
         end = end[cut + 1 :]
+    where += f" offset {len(start)}" * paged
     return f"{start}{_gap(len(text) - len(start) - len(end), where)}{end}".strip("\n")
 
 

@@ -35,7 +35,7 @@ class Handover:
     def write(self, leaving: Sequence[Part]) -> None:
         """Record the values and statements of parts that will no longer be whole."""
         self._leaving += leaving
-        self._entries += entries_of(leaving, self._calls)
+        self._entries += entries_of((part for part in leaving if ledger.is_fresh(part, self.now)), self._calls)
         for stale in ("_ledger", "note"):
             vars(self).pop(stale, None)
 
@@ -104,8 +104,9 @@ class Handover:
         lines = [line for section in sections for line in section.split("\n") if line]
         if pressed and not lines:
             return None
-        how = " fourfold_recall reads any of them." if terms.pointer.recall else ""
-        preface = f"Partial notes on what was removed or cut from messages m1 to m{self.now}.{how}"
+        lead = "Earlier replies were removed. Partial notes" if opening else "Partial notes"
+        how = "; fourfold_recall reads any in full" if terms.pointer.recall else ""
+        preface = f"{lead} on messages m1 to m{self.now}{how}."
         while (part := added("note", 0, wrapped("handover", "\n".join([preface, *lines])))).tokens > limit:
             lines.pop()
         return part

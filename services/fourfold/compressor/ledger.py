@@ -50,6 +50,11 @@ def is_use(part: Part, now: int) -> bool:
     return part.type != "tool_result" or not block_text(part.block).startswith(("{", "["))
 
 
+def is_fresh(part: Part, now: int) -> bool:
+    """Whether its values could still earn a place. Most of a long import cannot."""
+    return part.n <= _OPENING or now - part.n < 10 * HALF_LIFE
+
+
 class Ledger:
     """Entries, with what each of their values is worth at message `now`. Of two that are alike, the newer stays."""
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from typing import get_args
 
 from fourfold.compressor.quotations import subject_of
@@ -76,7 +76,7 @@ def _topics(line: Line) -> list[str]:
 def _overruled(line: Line, kept: dict[int, Line]) -> int | None:
     """The latest fact or instruction that a correction names, by a value or by most of its words."""
     values, words = set(values_in(line.text)), set(terms(line.text))
-    for at in list(reversed(kept))[:50]:
+    for at in islice(reversed(kept), 50):
         other = kept[at]
         if other.field == "Goal" and other.weight == 3:
             theirs = set(terms(other.text)) - {"pleas"}

@@ -21,7 +21,7 @@ from fourfold_schemas.window import Part
 
 FILL = 0.55
 """Of the room that the promised steps leave, the share that older material may keep."""
-LEDGER_FILL = 0.35
+LEDGER_FILL = 0.3
 """The ledger may take this much more, for values that are worth it."""
 _PRESSED_NOTE = 120
 _FOLDED = 3

@@ -7,12 +7,13 @@ from fourfold.compressor.cuts import Cuts
 from fourfold.compressor.excerpts import LEAST, can_cut
 from fourfold.compressor.steps import Slot, size_of
 from fourfold.compressor.terms import Terms
-from fourfold.window.blocks import total
+from fourfold.window.blocks import block_text, total
 from fourfold.window.intake import is_spoken
 from fourfold_schemas.window import Part
 
 RESULTS_SHARE = 0.5
-"""A batch of tool results up to this share of the room is sent whole, if that needs no rewrite. Else a quarter is."""
+"""Results take a quarter of the room. Files and logs may take this share if no rewrite follows: an agent edits by
+exact match, and needs them whole."""
 SPOKEN_SHARE = 0.8
 """A person's message up to this share of the room is sent whole."""
 READ_TOKENS, READ_SHARE = 2000, 0.4
@@ -24,9 +25,7 @@ def level(slots: Sequence[Slot], limit: int, floor: Callable[[Slot], int] = lamb
     """Cut the largest slots to one size, and none below its floor, until all fit in `limit`. False if they cannot."""
     if size_of(slots) <= limit:
         return True
-    bounds = [
-        (min(slot.size, max(LEAST, floor(slot))) if can_cut(slot.part) else slot.size, slot.size) for slot in slots
-    ]
+    bounds = [(min(slot.size, floor(slot)) if can_cut(slot.part) else slot.size, slot.size) for slot in slots]
     low, high = 0, max(most for _, most in bounds) if bounds else 0
     while low < high:
         middle = (low + high + 1) // 2
@@ -59,7 +58,8 @@ def first_sizes(terms: Terms, parts: Sequence[Part], cuts: Cuts) -> list[Slot]:
     for message in messages:
         first, size = message[0].part, size_of(message)
         if first.type == "tool_result" and size > terms.quarter:
-            if size > room * RESULTS_SHARE or total(terms.state.window.parts) + arriving > room:
+            lines = any("\n" in block_text(slot.part.block).strip() for slot in message)
+            if not lines or size > room * RESULTS_SHARE or total(terms.state.window.parts) + arriving > room:
                 level(message, terms.quarter, lambda s: s.size if s.part.kind == "answer" or s.part.pin else LEAST)
         elif is_spoken(first):
             alone = len(messages) == 1 and not terms.state.window.parts

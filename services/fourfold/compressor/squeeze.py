@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from fourfold.compressor.excerpts import LEAST
+from fourfold.compressor.excerpts import BARE, LEAST
 from fourfold.compressor.sizing import level
 from fourfold.compressor.steps import WHOLE, Slot, Step, opening_of, promise, size_of, slots_of
 from fourfold.compressor.terms import Terms
@@ -26,10 +26,10 @@ def squeeze(terms: Terms, steps: Sequence[Step], room: int, reserve: int) -> Non
             own = _whole([step], most)
             level(step.slots, terms.quarter if answered else most, _floor(own))
 
-    def fits(limit: int, keeps: set[Slot]) -> bool:
+    def fits(limit: int, keeps: set[Slot], least: int = LEAST) -> bool:
         slots = slots_of(step for step in steps if step.promised)
         sizes = [slot.size for slot in slots]
-        if level(slots, limit, _floor(keeps)):
+        if level(slots, limit, _floor(keeps, least)):
             return True
         for slot, size in zip(slots, sizes, strict=True):
             slot.size = size
@@ -47,12 +47,12 @@ def squeeze(terms: Terms, steps: Sequence[Step], room: int, reserve: int) -> Non
         slot.recent = False
     promise(steps, 0, 0)
     wishes = [pins | first | last, pins | last, pins | first, pins, *([set[Slot]()] if len(pinned) == 1 else [])]
-    if not any(fits(room, keeps) for keeps in wishes):
+    if not any(fits(room, keeps, least) for keeps in wishes for least in (LEAST, BARE)):
         raise _too_much(terms, [step for step in steps if step.promised], pins, room)
 
 
-def _floor(whole: set[Slot]) -> Callable[[Slot], int]:
-    return lambda slot: slot.size if slot in whole else LEAST
+def _floor(whole: set[Slot], least: int = LEAST) -> Callable[[Slot], int]:
+    return lambda slot: slot.size if slot in whole else least
 
 
 def _whole(steps: Iterable[Step | None], most: int) -> set[Slot]:
@@ -64,7 +64,7 @@ def _whole(steps: Iterable[Step | None], most: int) -> set[Slot]:
 
 def _too_much(terms: Terms, steps: Sequence[Step], pins: set[Slot], room: int) -> FourfoldError:
     setup, slots = terms.state.setup, slots_of(steps)
-    level(slots, 0, _floor(pins))
+    level(slots, 0, _floor(pins, BARE))
     largest = max(slots, key=lambda slot: slot.size, default=None)
     if room < LEAST or largest is None:
         what = f"The system prompt and tools take {scaled(setup, terms.prompt)} tokens"

@@ -13,7 +13,7 @@ from fourfold_schemas.policy import Policy
 from fourfold_schemas.selection import Selection
 from fourfold_schemas.window import Frame
 
-LEDGER_SHARE, LEDGER_TOKENS = 2 / 3, 4000
+LEDGER_SHARE, LEDGER_TOKENS = 0.6, 4000
 NOTE_SHARE = 0.15
 AGENT_HISTORY = 0.1
 """An agent's next call is served by the ledger, and it can search for the rest."""

@@ -8,7 +8,7 @@ _MARKED = re.compile(r"[\d_@]|[./]\w\w|[a-z][A-Z]|^[A-Z]{5,8}$")
 _FIGURE = re.compile(r"\d{1,4}(?:[.,:/-]\d{1,4}){0,5}(?:T[\d:.-]+Z?)?(?:-?[^\W\d]{1,6})?")
 _DIGIT = re.compile(r"\d")
 _WITH_UNIT = re.compile(
-    r"[$€£¥]\s?\d[\d,.]*\b|\b\d[\d,.]*\s?(?:%|°|[kmgt]b|[kcm]?[gm]|ms|lbs?|[ap]m|eur|usd|gbp|euros?|dollars?"
+    r"[$€£¥]\s?\d[\d,.]{0,12}\b|\b\d[\d,.]{0,12}\s?(?:%|°|[kmgt]b|[kcm]?[gm]|ms|lbs?|[ap]m|eur|usd|gbp|euros?|dollars?"
     r"|(?:second|minute|hour|day|week|month|year|mile|unit|item|point)s?)(?!\w)"
     r"|\b\d\d? (?-i:[A-Z][a-z]+)",  # A house number or a day of the month.
     re.IGNORECASE,
