@@ -53,6 +53,7 @@ def test_ordinary_ways_of_saving_change_nothing(tool_loop, save):
     [
         (lambda data: data.decode().encode("utf-16"), "PowerShell"),
         (lambda data: data.decode("cp437").encode(), "re-encoded"),
+        (lambda data: b"[" + data, "reformatted"),
         (lambda data: b"", "empty"),
         (lambda data: b'{"role": "user", "content": "Hello"}', "not an export"),
         (lambda data: data + data, "one export in each file"),

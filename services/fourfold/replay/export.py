@@ -65,6 +65,8 @@ class Export:
         if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             raise _refusal("This file is UTF-16, as PowerShell's `>` saves it. Export it again with `--output FILE`.")
         if not (header := _HEADER.match(first)):
+            if b'"fourfold-export"' in first:
+                self._check(number, first)
             raise _refusal(f"This is {'not an export' if first else 'empty'}. Make one with `fourfold export SESSION`.")
         if int(header[1]) != VERSION:
             raise _refusal(f"This export has version {int(header[1])}, and this Fourfold reads {VERSION}. Upgrade it.")
