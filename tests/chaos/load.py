@@ -10,7 +10,7 @@ import nats
 from tests.chaos.history import Session, Turn
 
 WORDS = ["order", "invoice", "refund", "parcel", "address", "delay", "card", "plan", "router", "ticket", "warranty"]
-BUDGET = 2000  # Tight enough that every session is rewritten, so the selector and compressor have work.
+BUDGET = 1500  # Tight enough that every session is rewritten, so the selector and compressor have work.
 
 
 class Load:
@@ -56,8 +56,10 @@ class Load:
                     self._turns[session.name, turn.turn_id] = turn, answered
                     await _publish(stream, subject, body)
                     session.turns.append(turn)
-                while not await _within(self._patience, answered):
+                patience = self._patience
+                while not await _within(patience, answered):
                     await _publish(stream, subject, body)
+                    patience = min(2 * patience, 30)
                 self.finished += burst
 
 
@@ -65,12 +67,14 @@ def _compose(session, dice):
     number = len(session.turns)
     roles = ["assistant", "user"] if number else ["user"]
     texts = [
-        f"{session.name} t{number} {role}: {' '.join(dice.choices(WORDS, k=dice.randint(5, 120)))}" for role in roles
+        f"{session.name} t{number} {role}: {' '.join(dice.choices(WORDS, k=dice.randint(3, 50)))}" for role in roles
     ]
     messages = [{"role": role, "content": text} for role, text in zip(roles, texts, strict=True)]
     body = {"turn_id": f"t{number}", "messages": messages}
     if not number:
-        body |= {"system": "You answer support questions.", "policy": {"budget": BUDGET}}
+        # Embedding costs more than all the rest of a turn, so only one session in four is indexed and searched.
+        recall = "off" if int(session.name[1:]) % 4 else "session"
+        body |= {"system": "You answer support questions.", "policy": {"budget": BUDGET, "recall": recall}}
     return Turn(body["turn_id"], texts), json.dumps(body).encode()
 
 

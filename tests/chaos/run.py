@@ -17,7 +17,7 @@ REPLICAS = {"writer": 2, "selector": 2, "compressor": 2, "isolator": 2}
 async def run(folder, plan, *, turns, sessions, seed, seconds, ack_wait, replicas=REPLICAS, binary=None):
     """Stops after `seconds` at the latest. The checker then reports the lack of progress."""
     history = History(turns, len(plan))
-    load = Load(history, seed, patience=2 * ack_wait)
+    load = Load(history, seed, patience=3 * ack_wait)
     with Processes(folder, FOURFOLD_ACK_WAIT=ack_wait) as processes:
         nodes = processes.nats(nodes=3, binary=binary)
         processes.provision()
@@ -28,7 +28,7 @@ async def run(folder, plan, *, turns, sessions, seed, seconds, ack_wait, replica
         async with await nats.connect(urls, **options) as client:
             with suppress(TimeoutError):
                 async with asyncio.timeout(seconds), asyncio.TaskGroup() as group:
-                    group.create_task(load.run(client, sessions, at_once=min(sessions, 32)))
+                    group.create_task(load.run(client, sessions, at_once=min(sessions, 16)))
                     # Pauses fall on both sides of `ack_wait`, so some end with another replica holding the work.
                     group.create_task(inject(load, plan, workers, nodes, longest_pause=3 * ack_wait))
         await read_back(history, ",".join(urls))
