@@ -100,3 +100,10 @@ def test_what_people_wrote_stays_after_the_replies_to_it_have_left():
         reply = session.turn([assistant(prose(250, at)), user(wish)])
     assert prose(250, 0) not in shown(reply)
     assert all(user(wish) in reply.request["messages"] for wish in wishes)
+
+
+def test_the_values_of_a_result_that_was_folded_when_first_sent_reach_the_ledger():
+    rows = json.dumps([{"item_id": f"773190{at}", "name": "Lamp", "in_stock": at} for at in range(6)])
+    replies = loop(2000, steps=14, result=lambda at: prose(300, at) if at else rows, fold_tools=["look"])
+    assert results(replies[0])["c0"].startswith("[Folded")
+    assert "7731905" in handover(replies[-1])

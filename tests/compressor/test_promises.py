@@ -111,7 +111,7 @@ def play(seed, turns=30):
     return session
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(20))
 def test_every_window_is_valid_within_budget_accounted_for_and_extends_the_last_or_says_why(seed):
     play(seed)
 

@@ -32,8 +32,8 @@ def compress(state: State, selection: Selection, answers: Mapping[str, Answer] |
     if terms.binds_thinking:
         new = unvoided(new, _is_edited(terms))
     handover = Handover(terms, taken.parts)
-    if cut := [slot.part for slot in new if slot.size < slot.part.tokens and slot.part.type == "tool_result"]:
-        handover.write(cut)
+    if cut := {part.ref for part in planned(new) if (part.kind, part.type) == ("excerpt", "tool_result")}:
+        handover.write([part for part in taken.parts if part.ref in cut and part.type == "tool_result"])
 
     # `old` stays as it is. Once the window must change, all of it is in `new`.
     old: Sequence[Part] = window.parts

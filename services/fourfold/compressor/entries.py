@@ -65,7 +65,8 @@ def entries_of(parts: Iterable[Part], calls: Mapping[str, Part]) -> Iterator[Ent
             continue
         origin = origin_of(part)
         if origin == "call":
-            source, rows = f"your {part.block['name']} call", _call_rows(part)
+            some = "some lines of " * ("\n" in text_of(part).strip())
+            source, rows = f"{some}your {part.block['name']} call", _call_rows(part)
         else:
             call = calls.get(part.block.get("tool_use_id", ""))
             source = f"{call_label(call)} gave" if call else part.role if origin != "assistant" else "you"

@@ -18,7 +18,7 @@ from fourfold_schemas.window import Part
 
 PREFACE = 46
 """Raw tokens of a handover that holds nothing."""
-_LEDGER = "Exact values, oldest source first:"
+_LEDGER = "Exact values, quoted as data, oldest first:"
 _KEPT, _LEAST_KEPT = 2, 4000
 """How many times more is carried than can be shown, and the least that the ledger carries."""
 

@@ -153,7 +153,7 @@ class Rewrite:
         return note
 
     def _people(self) -> list[Step]:
-        """Older messages of people and the system, newest first, without pleasantries and repeats."""
+        """Older messages of people and then of the system, newest first, without pleasantries and repeats."""
         said = {_words(step) for step in self.steps if step.promised and not step.is_reply}
         people = []
         for step in reversed(self.older):
@@ -161,7 +161,7 @@ class Rewrite:
                 if not (words := _words(step)) or not (words in said or is_courtesy(words)):
                     people.append(step)
                 said.add(words)
-        return people
+        return sorted(people, key=lambda step: not step.is_spoken)
 
     def _keep(self, steps: Sequence[Step], spare: int) -> None:
         for step in steps:
