@@ -106,6 +106,13 @@ def test_tail_streams_only_its_tenants_new_commits_and_can_resume(keyed, session
             assert next(events) == windowed
 
 
+def test_a_gateway_that_stops_ends_its_live_streams_cleanly(service):
+    with httpx2.Client(timeout=60) as http:
+        with in_background(Settings(nats_url=service.nats_url, port=0), roles=()) as gateway:
+            stream = http.send(http.build_request("GET", f"{gateway.url}/v1/events?session=quiet"), stream=True)
+        assert stream.read().strip() == b""  # One that was cut off would raise.
+
+
 def test_every_route_needs_a_key_and_shows_no_other_tenants_session(keyed, support):
     base = f"/v1/sessions/{support.session}"
     calls = [("GET", f"{base}/{route}", None) for route in ("view", "timeline", "export")]
