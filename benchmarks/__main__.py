@@ -6,7 +6,7 @@ import platform
 from functools import partial
 from pathlib import Path
 
-from benchmarks import fanout, footprint, messaging, peers, quality, replay, scaling
+from benchmarks import fanout, footprint, memory, messaging, peers, quality, replay, scaling
 
 
 def main() -> None:
@@ -24,10 +24,12 @@ def main() -> None:
         "growth": scaling.growth,
         "chores": scaling.chores,
         "start": footprint.start,
-        "memory": footprint.memory,
+        "footprint": footprint.memory,
+        "memory": memory.main,
         "replicas": footprint.replicas,
         "fanout": fanout.main,
         "replay": replay.main,
+        "inspector": partial(replay.main, inspector=True),
         "agents": partial(quality.agents, arguments.transcripts, arguments.budget),
         "facts": quality.facts,
     }

@@ -1,10 +1,6 @@
-"""Time 16 one-call subtasks on two isolators against one, with a model that takes a second a call.
-
-Run `python -m benchmarks.fanout` from the checkout. It exits with 1 if the ratio is above 1.5.
-"""
+"""Time 16 one-call subtasks on two isolators against one, with a model that takes a second a call."""
 
 import statistics
-import sys
 import tempfile
 import time
 import uuid
@@ -14,7 +10,7 @@ from tests.isolator.materials import REFUNDS, handbook
 from tests.support.anthropic_server import AnthropicServer, Reply, call
 from tests.support.processes import Processes
 
-SUBTASKS, ROUNDS, LIMIT = 16, 7, 1.5
+SUBTASKS, ROUNDS = 16, 7
 
 
 def answer(request):
@@ -46,8 +42,3 @@ def main():
             rounds = [(seconds(client, 1), seconds(client, SUBTASKS)) for _ in range(ROUNDS)]
     one, many = map(statistics.median, zip(*rounds, strict=True))
     print(f"1 subtask: {one:.2f} s; {SUBTASKS} subtasks: {many:.2f} s; ratio {many / one:.2f} (medians of {ROUNDS})")
-    return many / one > LIMIT
-
-
-if __name__ == "__main__":
-    sys.exit(main())

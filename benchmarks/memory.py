@@ -1,4 +1,4 @@
-"""Times memory commands through the gateway, at a usual size and at ten times that: `python benchmarks/memory.py`.
+"""Times memory commands through the gateway, at a usual size and at ten times that.
 
 The two sizes take turns, so that other load on the machine falls on both. CPU time is this process's, which holds the
 client, the gateway and the workers, but not the NATS server.
@@ -76,7 +76,3 @@ def main():
     for name, by_user in timings.items():
         medians = ([1000 * statistics.median(one) for one in zip(*taken, strict=True)] for taken in by_user.values())
         print(f"{name:30}", *(f"{wall:8.1f} /{cpu:6.1f}" for wall, cpu in medians))
-
-
-if __name__ == "__main__":
-    main()

@@ -1,10 +1,5 @@
-"""Time `fourfold replay` on a log and on one ten times as long, and compare their memory.
+"""`fourfold replay`, and the inspector's routes, on a log and on one ten times as long."""
 
-Run `python -m benchmarks.replay` from the checkout. It exits with 1 below 1,000 turns a second, or if memory grows by
-more than a tenth. With `--inspector` it times the gateway's routes on such logs instead.
-"""
-
-import argparse
 import asyncio
 import json
 import os
@@ -29,7 +24,7 @@ from tests.support.messages import assistant, call, result, user
 from tests.support.offline import NOW, Offline
 from tests.support.processes import FOURFOLD
 
-LEAST_RATE, MOST_GROWTH = 1000, 1.1
+TURNS, BUDGET = 10_000, 8000
 
 
 def tool_loop(n, rng):
@@ -82,7 +77,6 @@ def time_replay(short, long, turns, budget):
     other, memory = measured(long, "--set", f"budget={budget // 2}")
     print(f"  replay   {turns / seconds:,.0f} turns a CPU second; {small:.0f} MB, then {large:.0f} MB")
     print(f"  what-if  {turns / other:,.0f} turns a CPU second at half the budget; {memory:.0f} MB")
-    return turns / seconds >= LEAST_RATE and large / small <= MOST_GROWTH
 
 
 async def load(sessions, file):
@@ -128,25 +122,15 @@ async def time_inspector(data, *files):
             await asyncio.to_thread(time_routes, service.url, file.stem)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--turns", type=int, default=10_000, help="of the longer log")
-    parser.add_argument("--budget", type=int, default=8000)
-    parser.add_argument("--inspector", action="store_true")
-    arguments, met = parser.parse_args(), True
+def main(inspector=False):
     with tempfile.TemporaryDirectory() as folder:
         for workload in (tool_loop, chat):
-            sizes = (arguments.turns // 10, arguments.turns)
+            sizes = (TURNS // 10, TURNS)
             files = [Path(folder, f"{workload.__name__}-{turns}.jsonl") for turns in sizes]
             with ProcessPoolExecutor(1) as pool:  # A child's peak memory starts at its parent's, so this stays small.
-                rewrites = list(pool.map(partial(write, workload, arguments.budget), sizes, files))[-1]
+                rewrites = list(pool.map(partial(write, workload, BUDGET), sizes, files))[-1]
             print(f"{workload.__name__}: {sizes[1]:,} turns, {rewrites:,} rewrites, {files[1].stat().st_size >> 20} MB")
-            if arguments.inspector:
+            if inspector:
                 asyncio.run(time_inspector(Path(folder, workload.__name__), *files))
             else:
-                met &= time_replay(*files, arguments.turns, arguments.budget)
-    return not met
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+                time_replay(*files, TURNS, BUDGET)

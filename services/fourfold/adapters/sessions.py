@@ -12,6 +12,7 @@ from fourfold.adapters.store import ConflictError, Entry, GoneError
 from fourfold.adapters.streams import KEYS
 from fourfold.window.state import evolve
 from fourfold_schemas import subjects
+from fourfold_schemas.handover import Carry
 from fourfold_schemas.log import Accepted, Commit, Erased, Event, Outcome, Prompt, State, Windowed
 from fourfold_schemas.subjects import Key
 from fourfold_schemas.work import Job
@@ -198,7 +199,8 @@ class Sessions:
 def _checkpoint(head: Head, event: Event) -> State | None:
     state = head.state
     if isinstance(event, Windowed) and event.draft.rewrite:
-        window = state.window.model_copy(update={"parts": ()})
+        carry = Carry() if event.draft.carry else state.window.carry
+        window = state.window.model_copy(update={"parts": (), "carry": carry})
         return state.model_copy(update={"prompt": Prompt(), "pending": (), "window": window})
     if head.commits >= _CHECKPOINT_EVERY and not isinstance(event, Erased):
         return state.model_copy(update={"prompt": Prompt()})

@@ -7,6 +7,7 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from fourfold import telemetry
 from fourfold.adapters.store import GoneError
@@ -44,7 +45,7 @@ def create_app(runtime: Runtime, closing: Callable[[], bool] = bool) -> FastAPI:
     app.state.runtime, app.state.closing = runtime, closing
     for module in (turns, proxy, documents, memories, inspector, care):
         app.include_router(module.router)
-    for kind in (FourfoldError, RequestValidationError, HTTPException, GoneError, Exception):
+    for kind in (FourfoldError, RequestValidationError, HTTPException, GoneError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _failure)
     app.add_middleware(BodyLimit)
     app.add_middleware(Access, settings=runtime.settings)
