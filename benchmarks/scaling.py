@@ -64,7 +64,7 @@ def _chores(service: Served, times: int) -> dict[str, float]:
         "replay of them": _command(service, "replay", name),
         "the inspector's first view of them": timed(inspect),
         "100 memory commands": timed(remember),
-        "erasure of that user": _command(service, "erase", "--user", name, "--yes"),
+        "erasure of that user": _command(service, "erase", "--user", name),
     }
 
 

@@ -98,6 +98,17 @@ def test_callers_breakpoints_never_pile_up():
     assert problems(request) == [] and dump(request).count("cache_control") == 4
 
 
+def test_a_long_opening_request_stays_cached_across_rewrites():
+    session, mark = Offline(), {"cache_control": {"type": "ephemeral"}}
+    system = [{"type": "text", "text": f"rule {n}", **mark} for n in range(3)]
+    reply = session.turn([user("task " * 600)], system=system, policy={"budget": 3000})
+    while not reply.receipt.rewritten:
+        assert reply.request["messages"][0] == user("task " * 600)
+        reply = session.turn([assistant("word " * 200), user("Go on.")])
+    assert reply.request["messages"][0] == user([{"type": "text", "text": "task " * 600, **mark}])
+    assert problems(reply.request) == []
+
+
 def test_media_are_priced_by_what_they_show():
     noise = Image.effect_noise((560, 280), 64)
     image = {"type": "image", "source": encoded(lambda file: noise.save(file, "PNG"))}

@@ -70,10 +70,10 @@ def _source(url: str) -> Json:
     return {"type": "base64", "media_type": kind, "data": data} if inline else {"type": "url", "url": url}
 
 
-def with_breakpoints(request: Json, lifetime: str) -> Json:
+def with_breakpoints(request: Json, lifetime: str, opening: bool) -> Json:
     """Cache the whole request, and the prompt apart from it, so that a rewrite still reads the prompt from cache.
 
-    The caller's own breakpoints on tools and system prompt stay, as far as the limit allows.
+    With `opening`, so is the first message. The caller's own breakpoints on tools and system prompt stay, as far as the limit allows.
     """
     lists = {field: list(request[field]) for field in ("tools", "system") if request.get(field)}
     places = [(items, at) for items in lists.values() for at, item in enumerate(items) if not item.get("defer_loading")]
@@ -85,8 +85,12 @@ def with_breakpoints(request: Json, lifetime: str) -> Json:
         items, at = places[-1]
         items[at] = items[at] | {"cache_control": mark}
         marked.append(places[-1])
-    for items, at in marked[: 1 - MAX_BREAKPOINTS]:
+    for items, at in marked[: 1 + opening - MAX_BREAKPOINTS]:
         items[at] = unmarked(items[at])
+    if opening:
+        first, *rest = request["messages"]
+        *blocks, last = as_blocks(first["content"])
+        lists["messages"] = [first | {"content": [*blocks, last | {"cache_control": mark}]}, *rest]
     return request | lists | {"cache_control": mark}
 
 

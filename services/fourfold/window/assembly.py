@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 
 from fourfold.window import anthropic, openai
+from fourfold.window.blocks import total
 from fourfold_schemas.base import Json
 from fourfold_schemas.log import State
 from fourfold_schemas.window import Part
+
+_LONG_OPENING = 500
 
 
 def assemble(state: State) -> Json:
@@ -22,8 +25,15 @@ def assemble(state: State) -> Json:
             messages=anthropic.write_messages(groups),
         )
         if setup.policy.cache != "off":
-            request = anthropic.with_breakpoints(request, setup.policy.cache)
+            request = anthropic.with_breakpoints(request, setup.policy.cache, _outlasts_rewrites(groups))
     return request | (frame.fields or {})
+
+
+def _outlasts_rewrites(groups: Sequence[Sequence[Part]]) -> bool:
+    """Whether the opening request is long enough to be worth a breakpoint, in a window that has been rewritten."""
+    if len(groups) < 2 or groups[0][-1].type != "text" or total(groups[0]) < _LONG_OPENING:
+        return False
+    return any(part.kind == "note" for parts in groups[1:] for part in parts)
 
 
 def _declared(part: Part, state: State) -> Part:
