@@ -73,7 +73,8 @@ def _source(url: str) -> Json:
 def with_breakpoints(request: Json, lifetime: str, opening: bool) -> Json:
     """Cache the whole request, and the prompt apart from it, so that a rewrite still reads the prompt from cache.
 
-    With `opening`, so is the first message. The caller's own breakpoints on tools and system prompt stay, as far as the limit allows.
+    With `opening`, the first message is cached apart too. The caller's own breakpoints on tools and system prompt
+    stay, as far as the limit allows.
     """
     lists = {field: list(request[field]) for field in ("tools", "system") if request.get(field)}
     places = [(items, at) for items in lists.values() for at, item in enumerate(items) if not item.get("defer_loading")]
