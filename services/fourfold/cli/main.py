@@ -1,5 +1,6 @@
 """The `fourfold` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import gc
 import sys
 
 import typer
@@ -18,6 +19,7 @@ for module in (conversations, roles, documents, memories, inspect, care, permiss
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # Events and parts are made by the thousand, and hold no cycles.
     try:
         app(prog_name="fourfold")
     except Exception as error:

@@ -8,7 +8,7 @@ from fourfold.compressor.records import folded
 from fourfold.window.blocks import as_blocks, block_text, inner, recast, reworded
 from fourfold_schemas.window import Part
 
-_STRING_OR_SPACE = re.compile(r'("(?:[^"\\]++|\\.)*+")|[ \t]+')
+_UNSPACED = re.compile(r'(?:"(?:[^"\\]++|\\.)*+"|[^ \t"]++)++')
 
 
 def minified(text: str) -> str:
@@ -20,7 +20,7 @@ def minified(text: str) -> str:
         from_json(body)
     except ValueError:
         return text
-    return _STRING_OR_SPACE.sub(r"\1", body)
+    return "".join(_UNSPACED.findall(body))
 
 
 def compacted(part: Part) -> Part:

@@ -4,7 +4,7 @@ import heapq
 import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 
 from fourfold.compressor.entries import origin_of
 from fourfold.compressor.values import is_figure, is_identifier
@@ -60,15 +60,19 @@ class Ledger:
 
     def __init__(self, entries: Iterable[Entry], use: dict[str, float], now: int) -> None:
         unique = {(entry.table, entry.text): entry for entry in entries}.values()
-        spread = Counter(value for entry in unique if entry.origin == "record" for value in entry.values)
-        kinds = {value: _kind(value) for value in {value for entry in unique for value in entry.values}}
+        spread = Counter(chain.from_iterable(entry.values for entry in unique if entry.origin == "record"))
+        kinds = {value: _kind(value) for value in set(chain.from_iterable(entry.values for entry in unique))}
+        used = {value: weight * kinds[value][0] for value, weight in use.items() if value in kinds}
         self._rated: list[tuple[Entry, dict[str, float]]] = []
         for entry in unique:
             base, fade = UNUSED / math.sqrt(entry.among), _fade(now - entry.n)
             if entry.origin == "record":
-                base *= RECORD * (1 + ASSOCIATION * min(1, sum(use.get(v, 0) / spread[v] for v in entry.values)))
+                near = (
+                    0 if used.keys().isdisjoint(entry.values) else sum(use.get(v, 0) / spread[v] for v in entry.values)
+                )
+                base *= RECORD * (1 + ASSOCIATION * min(1, near))
             lasting, base = base * (1 if entry.n <= _OPENING else fade), base * fade
-            worths = {v: use.get(v, 0) * kinds[v][0] + (lasting if kinds[v][1] else base / 10) for v in entry.values}
+            worths = {v: used.get(v, 0) + (lasting if kinds[v][1] else base / 10) for v in entry.values}
             if entry.origin == "record" or _rate(entry, worths) >= LEAST_RATE:
                 self._rated.append((entry, worths))
 
@@ -88,6 +92,8 @@ class Ledger:
 
         def rate(at: int) -> float:
             entry, worths = self._rated[at]
+            if covered.isdisjoint(worths):
+                return _rate(entry, worths)
             return sum([worth for value, worth in worths.items() if value not in covered]) / (entry.tokens + 3)
 
         queue = [(-first, -at) for at in range(len(self._rated)) if (first := rate(at))]
