@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 import uvloop
 
 from fourfold import telemetry
+from fourfold.adapters.allocator import keep_trimmed, share_arenas
 from fourfold.adapters.nats_server import embedded_nats
 from fourfold.runtime import Runtime, connected, working
 from fourfold.settings import Settings
@@ -64,9 +65,11 @@ def run(settings: Settings, roles: Sequence[Worker], gateway: bool, started: Cal
                 asyncio.get_running_loop().add_signal_handler(number, stop.set)
             gc.freeze()  # Walking every module's objects in a full collection would stall the turns in flight.
             sys.setswitchinterval(0.001)  # The event loop waits this long for a thread that is computing.
+            service.runtime.spawn(keep_trimmed())
             started(service)
             await stop.wait()
 
+    share_arenas()
     uvloop.run(main())
 
 

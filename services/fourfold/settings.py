@@ -77,8 +77,8 @@ class Settings(BaseSettings):
     """Deliveries in hand per role and process."""
     max_queued: int = Field(default=50_000, ge=1)
     """Turns waiting in the inbox before new ones are refused."""
-    cache_mb: int = Field(default=48, ge=1)
-    """Session states that a process keeps, by their size in the log."""
+    cache_mb: int = Field(default=64, ge=1)
+    """Megabytes of session states that a process keeps."""
     retention_days: float | None = Field(default=None, gt=0)
     """Erase sessions that have been idle this long. By default nothing expires."""
 

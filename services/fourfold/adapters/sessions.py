@@ -22,7 +22,7 @@ MESSAGES, TURNS = "Fourfold-Messages", "Fourfold-Turns"
 _START, _PROMPT = "Fourfold-Start", "Fourfold-Prompt"
 """Headers with the commit that a reader starts from (0: this one), and the one that holds the prompt."""
 _CHECKPOINT_EVERY = 512
-_LEAST_WEIGHT = 8192
+_LEAST_WEIGHT, _OBJECT_BYTES = 12_000, 1500
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,9 +54,11 @@ class Sessions:
         self.log, self._release = log, version("fourfold")
 
         def weigh(head: Head) -> int:
-            prompt = head.state.prompt
-            fixed = _LEAST_WEIGHT + 8 * (prompt.system_tokens + sum(prompt.tool_tokens.values()))
-            return min(fixed + head.size, cache_bytes // 2)
+            """About its bytes in memory. The log holds each text twice: as published, and as sent."""
+            prompt, window = head.state.prompt, head.state.window
+            objects = len(window.parts) + len(window.carry.ledger) + len(head.state.pending) + len(head.state.recent)
+            fixed = _LEAST_WEIGHT + 16 * (prompt.system_tokens + sum(prompt.tool_tokens.values()))
+            return min(fixed + _OBJECT_BYTES * objects + head.size // 2, cache_bytes // 2)
 
         self._heads: LRUCache[str, Head] = LRUCache(cache_bytes, weigh)
         self._owners: LRUCache[tuple[str, str], Key] = LRUCache(4096)
