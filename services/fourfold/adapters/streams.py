@@ -7,10 +7,11 @@ from dataclasses import replace
 from nats.aio.client import Client
 from nats.js import JetStreamContext
 from nats.js.api import AckPolicy, ConsumerConfig, DiscardPolicy, RetentionPolicy, StreamConfig
-from nats.js.errors import NotFoundError
+from nats.js.errors import APIError, NotFoundError
 
 from fourfold.adapters.nats_binary import MINIMUM
 from fourfold.settings import Settings
+from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.subjects import WORKERS
 
 INBOX, WORK, LOG, KEYS = "FOURFOLD_INBOX", "FOURFOLD_WORK", "FOURFOLD_LOG", "FOURFOLD_KEYS"
@@ -23,6 +24,7 @@ CONSUMERS: dict[tuple[str, str], str] = {(INBOX, "writer"): "fourfold.turns.*.*"
 """The filter of each stream's durable consumers."""
 
 MAX_QUEUED_PER_SESSION = 5000
+PROVISION_SECONDS = 30
 _DAY = 24 * 3600
 
 
@@ -57,8 +59,19 @@ async def provision(connection: Client, settings: Settings, *, update: bool = Fa
             f"The NATS server is {version.major}.{version.minor}.{version.patch}. Run {needed} or later."
         )
     js = connection.jetstream()
-    await asyncio.gather(*(_stream(js, config) for config in _configs(settings)))
-    await asyncio.gather(*(_consumer(js, stream, name, settings, update) for stream, name in CONSUMERS))
+    give_up = time.monotonic() + PROVISION_SECONDS
+    while True:
+        try:
+            await asyncio.gather(*(_stream(js, config) for config in _configs(settings)))
+            await asyncio.gather(*(_consumer(js, stream, name, settings, update) for stream, name in CONSUMERS))
+            return
+        except (APIError, TimeoutError) as error:
+            # A cluster that is still forming, or is holding an election, refuses for a few seconds.
+            if time.monotonic() > give_up:
+                reason = getattr(error, "description", None) or "it did not answer"
+                message = f"Cannot set up the streams: {reason}. Check that JetStream is on, and FOURFOLD_REPLICAS."
+                raise FourfoldError.of("unavailable", message) from None
+            await asyncio.sleep(0.5)
 
 
 async def _stream(js: JetStreamContext, config: StreamConfig) -> None:
