@@ -25,9 +25,10 @@ def test_the_demo_runs_from_a_built_wheel_and_shows_all_four_moves(tmp_path):
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
     shown = subprocess.check_output([sys.executable, "-m", "fourfold", "demo"], cwd=tmp_path / "site", text=True)
     moves = {line.split()[0] for line in shown.splitlines() if line.strip()}
-    assert moves >= {"write", "select", "compress", "isolate"}
+    assert moves >= {"write", "select", "compress", "isolate"} and "<fourfold_handover>" in shown
     last = " ".join(shown.partition("The last window")[2].split())
     assert all(value in last for value in ("ORD-48213", "Do not cancel", "5521", "16 Alder Row"))
+    assert "with offsets" not in last.partition("<fourfold_handover>")[2].partition("</fourfold_handover>")[0]
 
 
 def test_import_plays_a_transcript_once_however_often_it_is_run(service, client, session, tmp_path):

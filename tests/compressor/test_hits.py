@@ -34,6 +34,15 @@ def test_a_hit_never_comes_between_a_call_and_its_results():
     assert [block["type"] for block in reply.request["messages"][-1]["content"]] == ["tool_result", "text"]
 
 
+def test_the_part_of_a_cut_message_that_is_still_in_view_is_not_recalled():
+    session = chat(2000, 1)
+    document = {"type": "document", "source": {"type": "text", "media_type": "text/plain", "data": prose(4000, 1)}}
+    session.turn([assistant("Yes?"), user([document, {"type": "text", "text": "Who signed it?"}])])
+    hits = (hit("a", "Who signed it?", n=5, strong=True), hit("b", "Signed by Ann.", n=5, strong=True))
+    reply = session.turn([assistant("Hm."), user("Well?")], selection=Selection(history=hits))
+    assert shown(reply).count("Who signed it?") == 1 and "Signed by Ann." in shown(reply)
+
+
 def test_a_message_that_is_whole_in_the_window_is_not_recalled():
     reply = chat(8000, 3).turn([assistant("Yes?"), user("Where?")], selection=Selection(history=recalled(1, n=3)))
     assert "recalled" not in shown(reply)

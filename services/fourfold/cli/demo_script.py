@@ -35,7 +35,7 @@ SETUP: Json = {
         _tool("check_stock", "Stock of a part in each warehouse.", "sku"),
         _tool("send_replacement", "Send a replacement part.", "order_id", "sku", "address"),
     ],
-    "policy": {"budget": 2000},
+    "policy": {"budget": 1400},
 }
 
 _ORDER = {

@@ -16,6 +16,8 @@ from fourfold_schemas.window import Part
 Origin = Literal["user", "assistant", "call", "result"]
 
 _FENCED = re.compile(r"```[^\n]*\n(.*?)(?:```|$)", re.DOTALL)
+_FRAMING = re.compile(r"\A.*\n.*\n|^\[at [^\]\n]*\] |\n.*\Z", re.MULTILINE)
+"""What a deep read adds to its source's words: a wrapper, a heading, and the place of each quote."""
 _MOST = 300
 """Entries from one part. A longer one is a data set, to be searched and not remembered."""
 _SCANNED = 60_000
@@ -33,6 +35,8 @@ def origin_of(part: Part) -> Origin:
 
 def text_of(part: Part) -> str:
     text = "\n".join(leaves(part.block["input"])) if part.type == "tool_use" else block_text(part.block)
+    if part.kind == "finding":
+        text = _FRAMING.sub("", text)
     return text if len(text) <= 2 * _SCANNED else f"{text[:_SCANNED]}\n{text[-_SCANNED:]}"
 
 

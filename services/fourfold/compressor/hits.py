@@ -7,6 +7,7 @@ from fourfold.compressor.excerpts import excerpt
 from fourfold.compressor.steps import WHOLE
 from fourfold.compressor.terms import Terms
 from fourfold.window.attachments import Attachment, attach, fitting
+from fourfold.window.blocks import block_text
 from fourfold_schemas.receipt import Edit, Passage
 from fourfold_schemas.selection import Hit, Selection
 from fourfold_schemas.window import Part
@@ -73,13 +74,18 @@ def _unseen(selection: Selection, parts: Iterable[Part], max_passages: int) -> d
     if not (selection.memories or selection.passages or selection.history):
         return {}
     seen, whole, cut = set(selection.withdrawn), set[int](), set[int]()
+    own: dict[int | None, list[Part]] = {}
     named = {hit.n for hit in (*selection.history, *selection.memories)}
     for part in parts:
         if part.sources:
             seen.update(part.sources)
         elif part.n in named and part.ref is not None:
             (whole if part.kind in WHOLE else cut).add(part.n)
+            own.setdefault(part.n, []).append(part)
     whole -= cut
+    for hit in selection.history:  # The rest of a message that was cut is still in view.
+        if hit.n in cut and any(hit.text in block_text(part.block) for part in own[hit.n]):
+            seen.add(hit.id)
     ranked: dict[Attachment, Sequence[Hit]] = {
         "memories": selection.memories,
         "passages": selection.passages[:max_passages],
