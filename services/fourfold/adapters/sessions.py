@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from importlib.metadata import version
 
-from cachetools import LRUCache
+from cachetools import LRUCache, TTLCache
 
 from fourfold.adapters.log import Log
 from fourfold.adapters.offload import offload
@@ -22,6 +22,7 @@ MESSAGES, TURNS = "Fourfold-Messages", "Fourfold-Turns"
 _START, _PROMPT = "Fourfold-Start", "Fourfold-Prompt"
 """Headers with the commit that a reader starts from (0: this one), and the one that holds the prompt."""
 _CHECKPOINT_EVERY = 512
+_IDLE_SECONDS = 300
 _LEAST_WEIGHT, _OBJECT_BYTES = 12_000, 1500
 
 
@@ -60,7 +61,7 @@ class Sessions:
             fixed = _LEAST_WEIGHT + 16 * (prompt.system_tokens + sum(prompt.tool_tokens.values()))
             return min(fixed + _OBJECT_BYTES * objects + head.size // 2, cache_bytes // 2)
 
-        self._heads: LRUCache[str, Head] = LRUCache(cache_bytes, weigh)
+        self._heads: TTLCache[str, Head] = TTLCache(cache_bytes, _IDLE_SECONDS, getsizeof=weigh)
         self._owners: LRUCache[tuple[str, str], Key] = LRUCache(4096)
 
     async def find(self, tenant: str, session: str) -> Head | None:
@@ -153,8 +154,9 @@ class Sessions:
         await self.log.store.append(subject, outcome.model_dump_json().encode())
 
     def forget(self, tenant: str, owner: str) -> None:
+        self._heads.expire()
         for path in [path for path in self._heads if path.startswith(f"{tenant}.{owner}.")]:
-            del self._heads[path]
+            self._heads.pop(path, None)
 
     def _keep(self, head: Head) -> Head:
         known = self._heads.get(head.key.path)

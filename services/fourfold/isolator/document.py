@@ -86,7 +86,7 @@ class Document:
     @property
     def footprint(self) -> int:
         """Roughly the bytes held."""
-        return 4 * len(self.text) + 8000 * sum(map(len, self._units.values()))
+        return 4 * len(self.text) + 6500 * sum(map(len, self._units.values()))
 
     def scope(self, question: str) -> Scope:
         """It depends on the question alone, never on what is cached, so a preview equals the real turn."""

@@ -26,7 +26,7 @@ class _Entry:
 class Library:
     """Keyed by tenant and digest: one tenant's reads never make another's faster, which would reveal them."""
 
-    def __init__(self, embed: Embed, max_bytes: int = 128 * 2**20) -> None:
+    def __init__(self, embed: Embed, max_bytes: int = 48 * 2**20) -> None:
         self._embed = embed
         self._entries: LRUCache[tuple[str, bytes], _Entry] = LRUCache(
             max_bytes, lambda entry: min(entry.document.footprint if entry.document else 1, max_bytes)

@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -27,20 +28,30 @@ class Bm25:
     def __init__(self, texts: Sequence[Sequence[str]], k1: float = 1.2, b: float = 0.75) -> None:
         self._size = len(texts)
         usual_length = sum(map(len, texts)) / max(self._size, 1) or 1.0
-        self._postings: dict[str, dict[int, float]] = defaultdict(dict)
+        postings: dict[str, dict[int, float]] = defaultdict(dict)
         for position, words in enumerate(texts):
             for word, weight in term_weights(words, usual_length, k1, b).items():
-                self._postings[word][position] = weight
+                postings[word][position] = weight
+        # Flat arrays take a tenth of the dictionaries' memory, and cached documents keep theirs.
+        self._rows = {word: row for row, word in enumerate(postings)}
+        self._starts = np.cumsum([0, *map(len, postings.values())])
+        self._positions = np.fromiter(chain.from_iterable(postings.values()), np.int32)
+        self._weights = np.fromiter(chain.from_iterable(map(dict.values, postings.values())), np.float32)
+
+    def _span(self, word: str) -> slice:
+        row = self._rows.get(word)
+        return slice(0, 0) if row is None else slice(int(self._starts[row]), int(self._starts[row + 1]))
 
     def rarity(self, word: str) -> float:
-        return rarity(len(self._postings.get(word, ())), self._size)
+        return rarity(len(self._positions[self._span(word)]), self._size)
 
     def scores(self, query: Iterable[str]) -> Floats:
         """One score for each text. A repeated query term counts once."""
         total = np.zeros(self._size, dtype=np.float32)
         for word in dict.fromkeys(query):
-            if posting := self._postings.get(word):
-                total[list(posting)] += self.rarity(word) * np.fromiter(posting.values(), np.float32)
+            if word in self._rows:
+                span = self._span(word)
+                total[self._positions[span]] += self.rarity(word) * self._weights[span]
         return total
 
 
