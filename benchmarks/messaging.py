@@ -111,14 +111,15 @@ def throughput() -> None:
 
 def interference() -> None:
     async def measure(service: Served) -> tuple[list[float], list[float]]:
-        producer, documents = await Producer.connect(service.nats_url), workloads.documents(1, 2000)
+        producer, documents = await Producer.connect(service.nats_url), workloads.documents(1, 3000)
         await asyncio.sleep(3)
         quiet = [ms for seed in range(20) for ms in await producer.loop(False, bodies(seed, 25))]
-        ingest = asyncio.create_task(asyncio.to_thread(timed, service.client.put_documents, "large", documents))
+        batches = (service.client.put_documents("large", documents[at : at + 1000]) for at in range(0, 3000, 1000))
+        ingest = asyncio.create_task(asyncio.to_thread(timed, list, batches))
         busy: list[float] = []
         for seed in itertools.takewhile(lambda _: not ingest.done(), itertools.count()):
             busy += await producer.loop(False, bodies(seed, 25))
-        state("An ingest of 2,000 documents beside those turns", f"{await ingest / 1000:.1f} s")
+        state("An ingest of 3,000 documents beside those turns", f"{await ingest / 1000:.1f} s")
         await producer.connection.close()
         return quiet, busy
 
