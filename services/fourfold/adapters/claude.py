@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from fourfold_schemas.base import Json
+
 if TYPE_CHECKING:
     from anthropic import APIStatusError, AsyncAnthropic
 
-Json = dict[str, Any]
 Output = TypeVar("Output", bound=BaseModel)
 Reason = Literal[
     "rate_limited", "unavailable", "timeout", "rejected", "too_long", "refused", "empty", "cut_off", "invalid"

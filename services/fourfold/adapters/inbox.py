@@ -106,9 +106,9 @@ class Inbox:
         """Those that this process opened. Any other expires by itself."""
 
     def received(self, message: Msg) -> Entry:
-        metadata = message.metadata
-        self._acks[metadata.sequence.stream] = message.reply
-        return Entry(message.subject, metadata.sequence.stream, metadata.timestamp, message.headers or {}, message.data)
+        entry = Entry.of(message)
+        self._acks[entry.seq] = message.reply
+        return entry
 
     def ack_of(self, seq: int) -> str | None:
         return self._acks.get(seq)

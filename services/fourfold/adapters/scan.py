@@ -7,7 +7,6 @@ from contextlib import aclosing, suppress
 from typing import Any
 
 import nats.errors
-from nats.aio.msg import Msg
 from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy
 
 from fourfold.adapters.log import TYPE, Log
@@ -103,7 +102,7 @@ async def _consume(
                 if message.metadata.sequence.consumer != delivered:
                     yield None
                     return
-                yield _entry(message)
+                yield Entry.of(message)
                 if time.monotonic() - began > _SLICE:
                     await asyncio.sleep(0)
                     began = time.monotonic()
@@ -113,11 +112,6 @@ async def _consume(
         with suppress(nats.errors.Error, TimeoutError):
             await consumer.unsubscribe()
             await js.delete_consumer(LOG, info.name)
-
-
-def _entry(message: Msg) -> Entry:
-    metadata = message.metadata
-    return Entry(message.subject, metadata.sequence.stream, metadata.timestamp, message.headers or {}, message.data)
 
 
 def _unavailable() -> FourfoldError:

@@ -9,6 +9,7 @@ from typing import Any
 import nats.errors
 import orjson
 from nats.aio.client import Client
+from nats.aio.msg import Msg
 
 from fourfold_schemas.base import Json
 from fourfold_schemas.errors import FourfoldError
@@ -41,6 +42,12 @@ class Entry:
     time: datetime
     headers: Mapping[str, str]
     data: bytes
+
+    @classmethod
+    def of(cls, message: Msg) -> "Entry":
+        """The stored message behind a delivery."""
+        metadata = message.metadata
+        return cls(message.subject, metadata.sequence.stream, metadata.timestamp, message.headers or {}, message.data)
 
 
 def pieces(data: bytes, size: int = PIECE_BYTES) -> list[bytes]:

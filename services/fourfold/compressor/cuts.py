@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from fourfold.compressor.excerpts import excerpt
-from fourfold.compressor.steps import Slot, size_of
+from fourfold.compressor.steps import Slot, calls_by_id, size_of
 from fourfold.compressor.terms import Terms
 from fourfold.window.blocks import BLOCK_OVERHEAD, block_text, inner, reworded
 from fourfold.window.intake import is_spoken
@@ -33,8 +33,7 @@ class Cuts:
 
     @cached_property
     def _calls(self) -> dict[str, Part]:
-        parts = (*self.terms.state.window.parts, *self.new)
-        return {part.block["id"]: part for part in parts if part.block.get("type") == "tool_use"}
+        return calls_by_id((*self.terms.state.window.parts, *self.new))
 
     def call_of(self, result: Part) -> Part | None:
         return self._calls.get(result.block["tool_use_id"])

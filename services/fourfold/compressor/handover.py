@@ -7,7 +7,7 @@ from itertools import islice
 from fourfold.compressor import ledger, note
 from fourfold.compressor.entries import entries_of, values_of
 from fourfold.compressor.quotations import goal_of, quotations, system_text
-from fourfold.compressor.steps import WHOLE, Slot
+from fourfold.compressor.steps import WHOLE, Slot, calls_by_id
 from fourfold.compressor.terms import Terms
 from fourfold.compressor.values import is_identifier, values_in
 from fourfold.window.attachments import wrapped
@@ -68,8 +68,7 @@ class Handover:
 
     @cached_property
     def _calls(self) -> dict[str, Part]:
-        parts = (*self.terms.state.window.parts, *self.new)
-        return {part.block["id"]: part for part in parts if part.block.get("type") == "tool_use"}
+        return calls_by_id((*self.terms.state.window.parts, *self.new))
 
     @cached_property
     def _use(self) -> dict[str, float]:

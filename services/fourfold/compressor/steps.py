@@ -57,6 +57,10 @@ def slots_of(steps: Iterable[Step]) -> list[Slot]:
     return [slot for step in steps for slot in step.slots]
 
 
+def calls_by_id(parts: Iterable[Part]) -> dict[str, Part]:
+    return {part.block["id"]: part for part in parts if part.block.get("type") == "tool_use"}
+
+
 def planned(slots: Iterable[Slot]) -> list[Part]:
     """The parts, with those that are about to be cut marked as excerpts."""
     return [s.part if s.size >= s.part.tokens else s.part.model_copy(update={"kind": "excerpt"}) for s in slots]

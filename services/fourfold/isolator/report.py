@@ -14,8 +14,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from fourfold.isolator.layout import Span
-
-Json = dict[str, Any]
+from fourfold_schemas.base import Json
 
 _LOOKALIKES = {char: f"[{group}]" for group in ("'‘’", '"“”', "‐‑–—−-") for char in group}
 _INSIDE_WORD = re.compile(r"(?<=[A-Za-z0-9])[A-Za-z0-9]|(?<=\d[.,])\d|(?<=\d)[.,]\d")

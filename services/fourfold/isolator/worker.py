@@ -21,7 +21,7 @@ from fourfold.runtime import Runtime
 from fourfold.search.scores import Floats
 from fourfold.search.terms import forget_words
 from fourfold.window.intake import intake
-from fourfold.window.models import budget_of, scale_of
+from fourfold.window.models import raw_budget
 from fourfold_schemas.isolation import Finding, Read
 from fourfold_schemas.log import Plan, State
 from fourfold_schemas.work import CommitFinding, CommitTurn, IsolateTurn, RunSubtask
@@ -113,5 +113,5 @@ def _share(state: State, plan: Plan) -> int:
     """Findings that go to the model take a quarter of its budget between them."""
     if not plan.calls:
         return FINDING_TOKENS
-    quarter = int(budget_of(state.setup) / scale_of(state.setup)) // 4
+    quarter = raw_budget(state.setup) // 4
     return max(_LEAST_FINDING_TOKENS, min(FINDING_TOKENS, quarter // len(plan.tasks)))
