@@ -8,11 +8,12 @@ from typing import Literal
 
 from pydantic import JsonValue, ValidationError
 
-from fourfold.adapters.claude import Claude, Json, ModelError
+from fourfold.adapters.claude import Claude, ModelError
 from fourfold.isolator import prompts
 from fourfold.isolator.layout import Span, parts
 from fourfold.isolator.report import Report, answer_fault, locate
 from fourfold.window.tokens import count, head
+from fourfold_schemas.base import Json
 
 _SCALE = 1.5
 """Model tokens for each of ours, at the most."""
