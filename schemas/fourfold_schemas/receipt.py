@@ -44,3 +44,8 @@ class Receipt(Frozen):
     reason: str | None = None
     """Why it was rewritten."""
     warnings: tuple[str, ...] = ()
+
+    @property
+    def tokens(self) -> int:
+        """The window's size."""
+        return sum(size for claim, size in self.claims.items() if claim != "reply")

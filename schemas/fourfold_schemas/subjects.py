@@ -18,6 +18,10 @@ UNNAMED_TURN = "__"
 """Where the error for a turn with no readable id is sent. No id encodes to it."""
 
 
+def is_tenant(name: str) -> bool:
+    return len(name) <= 64 and TOKEN.fullmatch(name) is not None
+
+
 def token(text: str) -> str:
     """An id as it is if it is a plain token, else `__` and its unpadded base64url form."""
     if TOKEN.fullmatch(text) and not text.startswith("__"):

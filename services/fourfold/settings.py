@@ -9,7 +9,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, Settin
 
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.policy import Policy
-from fourfold_schemas.subjects import TOKEN
+from fourfold_schemas.subjects import is_tenant
 
 
 class Settings(BaseSettings):
@@ -95,7 +95,7 @@ class Settings(BaseSettings):
         tenants: dict[str, str] = {}
         for pair in filter(str.strip, value.replace("\n", ",").split(",")):
             tenant, _, key = map(str.strip, pair.partition(":"))
-            if not key or not TOKEN.fullmatch(tenant) or len(tenant) > 64:
+            if not key or not is_tenant(tenant):
                 raise ValueError("write tenant:key,tenant:key, with tenants of up to 64 letters, digits, _ and -")
             if tenants.setdefault(key, tenant) != tenant:
                 raise ValueError("two tenants have the same key")

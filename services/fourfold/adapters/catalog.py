@@ -1,6 +1,6 @@
 """Finding sessions and turns in the log."""
 
-from fourfold.adapters.log import TYPE, Log
+from fourfold.adapters.log import ERASED, TYPE, Log
 from fourfold.adapters.scan import last_entries
 from fourfold.adapters.sessions import MESSAGES, TURNS, Head, Sessions
 from fourfold.adapters.store import Entry, GoneError
@@ -23,7 +23,7 @@ async def list_sessions(
     async for entry in last_entries(sessions.log, f"{tenant}.{owner}.session.*"):
         latest.pop(entry.subject, None)
         earlier = before is None or entry.seq < before
-        if earlier and entry.headers[TYPE] != "erased" and wanted in session_of(entry).casefold():
+        if earlier and entry.headers[TYPE] != ERASED and wanted in session_of(entry).casefold():
             latest[entry.subject] = entry
         if len(latest) > limit + 1:
             del latest[next(iter(latest))]

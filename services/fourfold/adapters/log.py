@@ -11,6 +11,8 @@ from fourfold_schemas.subjects import Key
 
 TYPE = "Fourfold-Type"
 """The header that names an entry's event, so that a reader can skip it unparsed."""
+ERASED = "erased"
+"""The type of a tombstone, in a log of any kind."""
 BLOB = "Fourfold-Blob"
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import nats.errors
 from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy
 
-from fourfold.adapters.log import TYPE, Log
+from fourfold.adapters.log import ERASED, TYPE, Log
 from fourfold.adapters.store import TIMEOUT, Entry, GoneError
 from fourfold.adapters.streams import LOG
 from fourfold_schemas import subjects
@@ -33,9 +33,9 @@ async def scan(log: Log, key: Key, after: int, through: int) -> AsyncGenerator[E
             async for entry in entries:
                 if entry is None:
                     break
-                if entry.seq > through or (entry.headers[TYPE] == "erased" and after):
+                if entry.seq > through or (entry.headers[TYPE] == ERASED and after):
                     raise GoneError
-                if entry.headers[TYPE] != "erased":
+                if entry.headers[TYPE] != ERASED:
                     yield entry
                 if (after := entry.seq) == through:
                     return

@@ -4,14 +4,12 @@ import asyncio
 from collections.abc import AsyncIterator, Sequence
 from weakref import WeakValueDictionary
 
-from fourfold.adapters.log import TYPE, Log
+from fourfold.adapters.log import ERASED, TYPE, Log
 from fourfold.adapters.store import Entry, Store
 from fourfold.adapters.streams import BLOBS, DEAD, INBOX, KEYS, LOG, PARCELS, WORK
 from fourfold_schemas import subjects
 from fourfold_schemas.care import Cut
 from fourfold_schemas.subjects import Key
-
-ERASED = "erased"
 
 _overwriting: WeakValueDictionary[Store, asyncio.Lock] = WeakValueDictionary()
 

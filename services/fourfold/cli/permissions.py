@@ -15,7 +15,7 @@ def permissions(tenant: str) -> None:
     """Print a tenant's NATS account, with a new password. It goes inside the server's `accounts` block."""
     from fourfold_schemas import subjects
 
-    if not subjects.TOKEN.fullmatch(tenant) or len(tenant) > 64:
+    if not subjects.is_tenant(tenant):
         raise typer.BadParameter("Use up to 64 letters, digits, _ and -.", param_hint="TENANT")
     turns, parcels = subjects.turns(tenant, "*"), subjects.parcels(tenant, "*", "*.*")
     windows = subjects.windows(tenant, "*", "*").replace("*.*", ">")

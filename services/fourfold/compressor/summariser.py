@@ -10,7 +10,7 @@ from fourfold.compressor.server_side import is_server_side
 from fourfold.compressor.terms import Terms
 from fourfold.compressor.verification import Written, verified
 from fourfold.window.attachments import wrapped
-from fourfold.window.blocks import block_text, total
+from fourfold.window.blocks import block_text, published_total, total
 from fourfold.window.intake import intake
 from fourfold.window.tokens import count
 from fourfold_schemas.handover import Note
@@ -54,7 +54,7 @@ def is_due(terms: Terms) -> bool:
     """Whether a rewrite is near, with enough that is new to be worth a call."""
     state, trigger = terms.state, terms.policy.note.trigger
     room = min(terms.room, terms.room_under(trigger)) if trigger else terms.room
-    used = total(state.window.parts) + sum(sum(message.tokens) for message in state.pending)
+    used = total(state.window.parts) + published_total(state.pending)
     if used <= _NEARLY_FULL * room or is_server_side(state.setup):
         return False
     parts = _material(state)[1]

@@ -17,6 +17,7 @@ from fourfold.compressor.summariser import is_due, summarise
 from fourfold.compressor.terms import Terms, terms_for
 from fourfold.runtime import Runtime
 from fourfold.search.terms import forget_words
+from fourfold.window.blocks import published_total
 from fourfold_schemas.log import State
 from fourfold_schemas.subjects import Key
 from fourfold_schemas.work import CommitNote, CommitTurn, CompressTurn, IsolateTurn
@@ -43,7 +44,7 @@ class Compressor:
     async def turn(self, task: CompressTurn) -> None:
         runtime, key = self._runtime, task.key
         state = await runtime.sessions.state_of(key, task.job)
-        size = 4 * (state.window.sent + sum(sum(message.tokens) for message in state.pending))
+        size = 4 * (state.window.sent + published_total(state.pending))
         draft = await offload(size, compress, state, task.selection, task.answers)
         step = IsolateTurn if draft.reads else CommitTurn
         onward = step(key=key, job=task.job, answers=task.answers, selection=task.selection, draft=draft)

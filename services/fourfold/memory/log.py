@@ -8,10 +8,10 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from cachetools import LRUCache
 
-from fourfold.adapters.log import TYPE, Log
+from fourfold.adapters.log import ERASED, TYPE, Log
 from fourfold.adapters.offload import offload
 from fourfold.adapters.store import ConflictError, Entry, GoneError
-from fourfold.adapters.tombstones import ERASED, remove_before
+from fourfold.adapters.tombstones import remove_before
 from fourfold.memory.state import Stored
 from fourfold.runtime import Runtime
 from fourfold_schemas import subjects

@@ -3,19 +3,19 @@
 from collections import Counter
 from typing import assert_never
 
+from fourfold.window.blocks import published_total
 from fourfold_schemas.log import Accepted, Erased, Event, Failed, Found, Joined, Noted, Windowed
 
 
 def summary(event: Event) -> str:
     match event:
         case Accepted(ticket=ticket, messages=messages, plan=plan):
-            tokens = sum(sum(message.tokens) for message in messages)
+            tokens = published_total(messages)
             planned = f", subtasks {len(plan.tasks)}" if plan else ""
             return f"{ticket.turn_id}: {ticket.mode}, messages {len(messages)}, raw tokens {tokens:,}{planned}"
         case Windowed(receipt=receipt):
-            tokens = sum(size for claim, size in receipt.claims.items() if claim != "reply")
             facts = [
-                f"{tokens:,} of {receipt.budget:,} tokens, {receipt.cached_tokens:,} cached",
+                f"{receipt.tokens:,} of {receipt.budget:,} tokens, {receipt.cached_tokens:,} cached",
                 receipt.reason and f"rewritten: {receipt.reason}",
                 ", ".join(dict.fromkeys(edit.type for edit in receipt.edits)),
                 *receipt.warnings,

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from fourfold.window.blocks import published_total
 from fourfold.window.models import scaled
 from fourfold_schemas.inspection import TurnRow
 from fourfold_schemas.log import Accepted, Event, Failed, State, Windowed
@@ -22,7 +23,7 @@ class Meter:
     def take(self, before: State, event: Event) -> TurnRow | None:
         """The row for an event that ends a turn which asked for a window."""
         if isinstance(event, Accepted):
-            self.published += sum(sum(message.tokens) for message in event.messages if not message.preamble)
+            self.published += published_total(message for message in event.messages if not message.preamble)
             self.cached = 0 if event.prompt else self.cached
         if before.open is None or before.open.ticket.mode != "window":
             return None

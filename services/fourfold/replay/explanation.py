@@ -4,9 +4,9 @@ import unicodedata
 from collections import deque
 from collections.abc import Iterable, Iterator
 
+from fourfold.compressor.quotations import system_text
 from fourfold.replay.moments import Moment, Wanted, no_such_turn
 from fourfold.replay.views import candidates
-from fourfold.window.anthropic import write_system
 from fourfold.window.blocks import as_blocks, block_text, leaves
 from fourfold.window.frame import tool_name
 from fourfold.window.intake import blocks_of
@@ -100,7 +100,7 @@ class _Trail:
         turn = moment.turn
         if prompt := event.prompt:
             had = self._system or self._tools
-            system = "\n".join(map(block_text, write_system(prompt.system, prompt.preamble)))
+            system = system_text(prompt)
             self._system, self._tools = self._store(self._find(turn, "the system prompt", system)), {}
             for tool in prompt.tools:
                 name = str(tool_name(tool) or tool.get("type"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from fourfold.compressor.steps import WHOLE
 from fourfold.replay.moments import Moment, Wanted, no_such_turn
 from fourfold.window.blocks import block_text, compact_json, inner
 from fourfold.window.media import media_tokens
@@ -61,7 +62,7 @@ def view_of(last: Moment) -> TurnView:
 
 def candidates(selection: Selection, parts: Sequence[Part]) -> list[Candidate]:
     attached = {source for part in parts for source in part.sources}
-    cut = {part.n for part in parts if part.ref and part.kind not in ("message", "compact")}
+    cut = {part.n for part in parts if part.ref and part.kind not in WHOLE}
     whole = {part.n for part in parts if part.ref} - cut
     return [
         Candidate(source=source, rank=rank, hit=hit, shown=hit.id in attached or hit.n in whole)

@@ -15,10 +15,9 @@ from weakref import WeakValueDictionary
 from cachetools import LRUCache
 
 from fourfold.adapters.collections import document_in
-from fourfold.adapters.log import TYPE
+from fourfold.adapters.log import ERASED, TYPE
 from fourfold.adapters.store import Entry, GoneError
 from fourfold.adapters.streams import KEYS, LOG
-from fourfold.adapters.tombstones import ERASED
 from fourfold.memory.log import REBUILT
 from fourfold.runtime import Runtime
 from fourfold.search.index import IndexUnavailable, Payload, Point, Where

@@ -5,7 +5,7 @@ from itertools import islice
 
 from fourfold.selector.changes import spoken
 from fourfold.selector.query import Query, query_for
-from fourfold.window.blocks import total
+from fourfold.window.blocks import published_total, total
 from fourfold.window.frame import room
 from fourfold.window.intake import blocks_of
 from fourfold_schemas.log import State
@@ -47,7 +47,7 @@ def tools_in_use(state: State) -> list[str]:
 
 def overflows(state: State, share: float = 1) -> bool:
     """Whether some of this session is outside the window, or it fills more than `share` of the room."""
-    waiting = sum(sum(message.tokens) for message in state.pending)
+    waiting = published_total(state.pending)
     return state.window.outside > 0 or total(state.window.parts) + waiting > share * room(state, state.window.frame)
 
 

@@ -20,6 +20,7 @@ from fourfold.selector.step import Intent, crosses_sessions, intent_of, messages
 from fourfold.selector.tools import ToolMatch
 from fourfold.selector.toolset import Toolset, is_narrowed
 from fourfold.window.attachments import fitting, quoted
+from fourfold.window.blocks import published_total
 from fourfold.window.frame import room
 from fourfold.window.own_tools import own_calls
 from fourfold_schemas.log import State
@@ -161,7 +162,7 @@ class TurnSelector:
             where = Where("source", (source,))
         today = (state.pending[-1].at if state.pending else datetime.now(UTC)).astimezone(UTC).date()
         earlier = self.own_messages[-_FRESH_MESSAGES:-1]
-        crowded = sum(sum(message.tokens) for message in earlier) > room(state, state.window.frame) // 2
+        crowded = published_total(earlier) > room(state, state.window.frame) // 2
 
         def shown(payload: Payload) -> bool:
             return payload["source"] == source and (elsewhere or payload["position"] in in_view)

@@ -9,6 +9,7 @@ from pydantic_core import to_json
 from fourfold.window.media import media_tokens
 from fourfold.window.tokens import count
 from fourfold_schemas.base import Json
+from fourfold_schemas.messages import Message
 from fourfold_schemas.window import Part, PartKind
 
 _TOKENS = attrgetter("tokens")
@@ -113,3 +114,8 @@ def reworded(part: Part, kind: PartKind, text: str) -> Part:
 
 def total(parts: Iterable[Part]) -> int:
     return sum(map(_TOKENS, parts))
+
+
+def published_total(messages: Iterable[Message]) -> int:
+    """Raw tokens of stored messages, before anything is cut from them."""
+    return sum(sum(message.tokens) for message in messages)

@@ -15,6 +15,5 @@ def reply_for(state: State, event: Event | None) -> Reply | ErrorReply:
         case Joined(findings=findings):
             return Reply(turn_id=outcome.turn_id, findings=findings)
         case Windowed(receipt=receipt) if outcome.mode != "append":
-            tokens = sum(receipt.claims.values()) - receipt.claims["reply"]
-            return Reply(turn_id=outcome.turn_id, tokens=tokens, request=assemble(state), receipt=receipt)
+            return Reply(turn_id=outcome.turn_id, tokens=receipt.tokens, request=assemble(state), receipt=receipt)
     return Reply(turn_id=outcome.turn_id)

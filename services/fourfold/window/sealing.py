@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from fourfold.window.blocks import published_total
 from fourfold.window.findings import fill
 from fourfold.window.models import budget_of, scale_of, scaled
 from fourfold_schemas.errors import FourfoldError
@@ -74,7 +75,7 @@ def _stored(state: State) -> list[Edit]:
     if not (new := state.pending):
         return []
     span = f"m{new[0].n}" if len(new) == 1 else f"m{new[0].n} to m{new[-1].n}"
-    return [Edit(move="write", type="stored", detail=span, tokens=sum(sum(message.tokens) for message in new))]
+    return [Edit(move="write", type="stored", detail=span, tokens=published_total(new))]
 
 
 def _sizes(state: State, draft: Draft) -> dict[Claim, int]:

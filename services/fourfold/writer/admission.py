@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from fourfold.window.anthropic import write_system
-from fourfold.window.blocks import block_tokens
+from fourfold.window.blocks import block_tokens, published_total
 from fourfold.window.frame import tool_name, tool_tokens
 from fourfold.window.intake import published_blocks
 from fourfold.window.models import budget_of, calibrated, raw_budget, scaled
@@ -86,7 +86,7 @@ def _routed(state: State, event: Accepted, turn: Turn) -> Accepted:
         return event.model_copy(update={"plan": Plan(tasks=turn.tasks)})
     after = evolve(state, event, 0)
     if turn.mode == "append":
-        waiting = sum(sum(message.tokens) for message in after.pending)
+        waiting = published_total(after.pending)
         small = len(after.pending) <= MAX_PENDING and waiting <= raw_budget(after.setup)
         return event.model_copy(update={"done": small})
     if not (after.messages or after.window.parts):

@@ -8,10 +8,10 @@ from typing import Any
 
 from fourfold.adapters.collections import SHELVED
 from fourfold.adapters.delivery import Route
-from fourfold.adapters.log import Log
+from fourfold.adapters.log import ERASED, Log
 from fourfold.adapters.store import ConflictError, Store
 from fourfold.adapters.streams import LOG
-from fourfold.adapters.tombstones import ERASED, remove, remove_before, stored
+from fourfold.adapters.tombstones import remove, remove_before, stored
 from fourfold.runtime import Runtime
 from fourfold_schemas import subjects
 from fourfold_schemas.documents import Changed, Document, Shelved, StoreDocuments

@@ -11,11 +11,11 @@ from typing import Any
 import orjson
 
 from fourfold.adapters.delivery import Route
-from fourfold.adapters.log import TYPE
+from fourfold.adapters.log import ERASED, TYPE
 from fourfold.adapters.sessions import Head
 from fourfold.adapters.store import ConflictError, Entry, GoneError
 from fourfold.adapters.streams import INBOX, KEYS, LOG, WORK
-from fourfold.adapters.tombstones import ERASED, cut_now, last_seq, latest_life, remove_before, stored
+from fourfold.adapters.tombstones import cut_now, last_seq, latest_life, remove_before, stored
 from fourfold.memory.log import MemoryLog
 from fourfold.runtime import Runtime
 from fourfold.writer.leftovers import Leftovers

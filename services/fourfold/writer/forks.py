@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from fourfold.adapters.delivery import Route
-from fourfold.adapters.log import TYPE
+from fourfold.adapters.log import ERASED, TYPE
 from fourfold.adapters.sessions import Sessions
 from fourfold.adapters.store import Entry
 from fourfold.runtime import Runtime
@@ -25,7 +25,7 @@ async def fork(sessions: Sessions, task: ForkSession) -> Forked:
     async for entry in sessions.log.read(task.key.path):
         if entry.seq > head.seq:  # Another delivery is at work, and will win the next commit.
             break
-        if entry.headers[TYPE] != "erased":
+        if entry.headers[TYPE] != ERASED:
             copies.append(entry.seq)
         elif entry.time >= task.at:
             raise _erased()
@@ -53,7 +53,7 @@ async def _commits(sessions: Sessions, task: ForkSession) -> AsyncIterator[Entry
     async for entry in sessions.log.read(task.source.path):
         if entry.seq > task.seq:
             return
-        if entry.headers[TYPE] != "erased":
+        if entry.headers[TYPE] != ERASED:
             yield entry
 
 

@@ -6,10 +6,10 @@ import random
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from fourfold.adapters.log import TYPE
+from fourfold.adapters.log import ERASED, TYPE
 from fourfold.adapters.store import ConflictError
 from fourfold.adapters.streams import INBOX, LOG
-from fourfold.adapters.tombstones import ERASED, cut_now, remove_before
+from fourfold.adapters.tombstones import cut_now, remove_before
 from fourfold.runtime import Runtime
 from fourfold.writer.leftovers import Leftovers
 from fourfold_schemas import subjects

@@ -59,7 +59,7 @@ class Sequencer:
     async def wake(self, message: Msg) -> None:
         """Handle a delivery from the inbox."""
         address, own = Address(*message.subject.split(".")[2:]), self._inbox.received(message)
-        if not (TOKEN.fullmatch(address.session) and TOKEN.fullmatch(address.tenant) and len(address.tenant) <= 64):
+        if not (TOKEN.fullmatch(address.session) and subjects.is_tenant(address.tenant)):
             logger.warning("A turn's subject has a token that is not allowed.", extra={"sequence": own.seq})
             await bury(self._runtime.store, "writer", INBOX, own.seq, "InvalidSubject", subjects.turns("__", "__"))
             await self._inbox.done(own.seq)
