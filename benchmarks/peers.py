@@ -13,10 +13,10 @@ from types import SimpleNamespace
 
 from benchmarks import workloads
 from benchmarks.harness import compare, served, state, timed
-from fourfold.adapters.embedder import shared_embedder
-from fourfold.window.tokens import count
+from fourfold.core.text.tokens import count
 from fourfold_schemas.base import Json
 from tests.support.anthropic_server import AnthropicServer, Reply
+from tests.support.models import shared_embedder
 from tests.support.processes import free_port
 
 HEADROOM = Path(__file__).parents[1] / ".venv-headroom" / "bin" / "headroom"
@@ -81,7 +81,7 @@ def _token_table(folder: Path) -> Path:
     from importlib.resources import files
 
     name = hashlib.sha1(b"https://openaipublic.blob.core.windows.net/encodings/o200k_base.tiktoken").hexdigest()
-    table = files("fourfold.window").joinpath("data/o200k_base.tiktoken.gz").read_bytes()
+    table = files("fourfold.core.text").joinpath("data/o200k_base.tiktoken.gz").read_bytes()
     (folder / name).write_bytes(gzip.decompress(table))
     return folder
 

@@ -14,10 +14,9 @@ from benchmarks import workloads
 from benchmarks.harness import served, state
 from fourfold.cli.transcripts import format_of, read_transcript, turns_of
 from fourfold.client import Client
-from fourfold.window.anthropic import write_system
-from fourfold.window.blocks import block_text, compact_json, leaves
-from fourfold.window.intake import published_blocks
-from fourfold.window.tokens import count
+from fourfold.core.text.tokens import count
+from fourfold.core.window.content import block_text, compact_json, leaves, system_blocks
+from fourfold.core.window.intake import published_blocks
 from fourfold_schemas.base import Json
 
 CACHE_READ, CACHE_WRITE = 0.1, 1.25
@@ -34,7 +33,7 @@ def _blocks(message: Json) -> list[Json]:
 def _texts(request: Json) -> list[str]:
     """A request in the prompt cache's order."""
     tools = [compact_json({k: v for k, v in tool.items() if k != "cache_control"}) for tool in request.get("tools", ())]
-    blocks = write_system(request.get("system"), ()) + [b for message in request["messages"] for b in _blocks(message)]
+    blocks = system_blocks(request.get("system"), ()) + [b for message in request["messages"] for b in _blocks(message)]
     return tools + [block_text(block) for block in blocks]
 
 

@@ -14,8 +14,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 from fourfold.client.inspection import Inspector
+from fourfold.core.window.attachments import sized
 from fourfold.replay.export import Chain, Export
-from fourfold.window.attachments import sized
 from fourfold_schemas.log import Commit
 from fourfold_schemas.selection import Hit, Selection
 from fourfold_schemas.subjects import Key

@@ -36,7 +36,7 @@ class Note(Frozen):
     """The fields for which the model found nothing."""
 
 
-class Entry(Frozen):
+class LedgerEntry(Frozen):
     """A line or a record of the ledger."""
 
     ref: str
@@ -60,7 +60,7 @@ class Carry(Frozen):
     """The compressor's bounded memory of what has left the window."""
 
     note: Note = Note()
-    ledger: tuple[Entry, ...] = ()
+    ledger: tuple[LedgerEntry, ...] = ()
     """More than a window shows, so that an entry can return when its values come back into use."""
     use: dict[str, float] = Field(default={})
     """How much each value has been used, counting older uses for less."""

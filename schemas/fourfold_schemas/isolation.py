@@ -60,6 +60,14 @@ class Finding(Frozen):
     """Why it failed, or why the extractive reader stood in for the model."""
 
 
+class Section(Frozen):
+    """Where one document's passage lies in a text that joins several."""
+
+    document: str
+    start: int
+    end: int
+
+
 class Read(Frozen):
     """A slot in a draft for material that is too large for its share."""
 
@@ -68,6 +76,7 @@ class Read(Frozen):
     ref: str | None = None
     text: str | None = None
     """The material, when no reference holds it."""
+    sections: tuple[Section, ...] = ()
     question: str
     tokens: int
     """The raw tokens that the part may take once it is filled."""

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, ConfigDict, Field, StrictBool, TypeAdapter, WrapValidator
 
 from fourfold_schemas.base import Format, Frozen, Id, Json, Role, Time
+from fourfold_schemas.blocks import CallBlock, ResultBlock
 
 
 class Shape(Frozen):
@@ -84,8 +85,8 @@ class FileShape(Shape):
 
 _SHAPES: dict[str, type[Shape]] = {
     "text": TextShape,
-    "tool_use": CallShape,
-    "tool_result": ResultShape,
+    CallBlock.TYPE: CallShape,
+    ResultBlock.TYPE: ResultShape,
     "image": MediaShape,
     "document": MediaShape,
     "search_result": SearchResultShape,

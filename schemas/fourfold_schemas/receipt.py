@@ -2,18 +2,36 @@
 
 from typing import Literal
 
+from pydantic import SkipValidation
+
 from fourfold_schemas.base import Frozen
 
 Claim = Literal["system", "tools", "memories", "passages", "history", "turn", "reply"]
 Move = Literal["write", "select", "compress", "isolate"]
+EditType = Literal[
+    "stored",  # messages entered the log
+    "repaired",  # the history was changed so that the provider takes it
+    "recalled",  # earlier messages were attached
+    "passages",
+    "memories",
+    "compacted",  # the same values in fewer tokens
+    "folded",  # shown as tables, or without its similar lines
+    "excerpted",
+    "cleared",  # a result left
+    "pruned",  # a step left, since its call was made again
+    "evicted",  # any other part left
+    "summarised",  # the provider's summary took its place
+    "noted",  # the note was written
+    "read",  # a finding took its place
+]
 
 
 class Edit(Frozen):
     """One thing that a move did to the window."""
 
     move: Move
-    type: str
-    """Such as `repaired`, `recalled`, `excerpted`, `cleared`, `evicted` or `read`."""
+    type: SkipValidation[EditType]
+    """A later release may add types, so a reader takes any."""
     detail: str = ""
     refs: tuple[str, ...] = ()
     """The references that it touched."""

@@ -78,6 +78,11 @@ class Key(Frozen):
         return cls.model_validate(dict(zip(("tenant", "owner", "kind", "name"), subject.split(".")[-4:], strict=True)))
 
     @property
+    def owners_memory(self) -> "Key":
+        """The memory log of this log's owner."""
+        return Key(tenant=self.tenant, owner=self.owner, kind="memory", name="all")
+
+    @property
     def parcels(self) -> str:
         """The name that large bodies about this log travel under."""
         return self.name if self.kind == "session" else f"__{self.owner}"

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from fourfold_schemas.base import Format, Frozen, Json, Role
+from fourfold_schemas.blocks import CallBlock, ResultBlock, TextBlock, ThinkingBlock
 from fourfold_schemas.handover import Carry
 from fourfold_schemas.isolation import Read
 from fourfold_schemas.receipt import Edit, Passage
@@ -38,6 +39,8 @@ class Part(Frozen):
     pin: bool = False
     sources: tuple[str, ...] = ()
     """The ids of the hits that it shows."""
+    quotes: tuple[str, ...] = ()
+    """What it quotes of its sources, without the labels and wrapper around that."""
     plain: bool = False
     """Its message's content was a string, not a list."""
     call: str | None = None
@@ -50,6 +53,30 @@ class Part(Frozen):
     @property
     def type(self) -> str | None:
         return self.block.get("type")
+
+    @property
+    def is_text(self) -> bool:
+        return self.block.get("type") == TextBlock.TYPE
+
+    @property
+    def is_call(self) -> bool:
+        return self.block.get("type") == CallBlock.TYPE
+
+    @property
+    def is_result(self) -> bool:
+        return self.block.get("type") == ResultBlock.TYPE
+
+    @property
+    def is_thinking(self) -> bool:
+        return self.block.get("type") in ThinkingBlock.TYPES
+
+    @property
+    def as_call(self) -> CallBlock:
+        return CallBlock(self.block)
+
+    @property
+    def as_result(self) -> ResultBlock:
+        return ResultBlock(self.block)
 
     def fields(self, format: Format) -> Json:
         return self.extra.get(format, {}) if self.extra else {}

@@ -36,7 +36,7 @@ class Job(Frozen):
     """Where to acknowledge the turn's inbox message once it is answered."""
 
 
-class Step(Task):
+class TurnTask(Task):
     """One hop of a turn."""
 
     job: Job
@@ -44,20 +44,20 @@ class Step(Task):
     """Results of own tools, by the call's id in the window."""
 
 
-class SelectTurn(Step):
+class SelectTurn(TurnTask):
     """Choose this step's turns, passages, memories and tools."""
 
     worker, topic = "selector", "turn"
 
 
-class CompressTurn(Step):
+class CompressTurn(TurnTask):
     """Fit the new messages and the selection into the budget."""
 
     worker, topic = "compressor", "turn"
     selection: Selection
 
 
-class IsolateTurn(Step):
+class IsolateTurn(TurnTask):
     """Read the material that is too large for the window."""
 
     worker, topic = "isolator", "turn"
@@ -65,7 +65,7 @@ class IsolateTurn(Step):
     draft: Draft
 
 
-class CommitTurn(Step):
+class CommitTurn(TurnTask):
     """Assemble the window, commit it and reply."""
 
     worker, topic = "writer", "turn"

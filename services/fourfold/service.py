@@ -14,10 +14,11 @@ import uvloop
 
 from fourfold import telemetry
 from fourfold.adapters.allocator import keep_trimmed, share_arenas
-from fourfold.adapters.nats_server import embedded_nats
-from fourfold.runtime import Runtime, connected, working
+from fourfold.adapters.embedded.nats_server import embedded_nats
+from fourfold.core.text.tokens import encoding
 from fourfold.settings import Settings
-from fourfold.window.tokens import encoding
+from fourfold.wiring.process import Runtime, connected
+from fourfold.wiring.roles import working
 from fourfold_schemas.subjects import WORKERS, Worker
 
 
@@ -36,7 +37,8 @@ async def running(
     """It stops in reverse: the gateway answers its last requests, the workers drain, and NATS goes last."""
     async with AsyncExitStack() as stack:
         if gateway:
-            from fourfold.gateway.server import listen, serving
+            from fourfold.gateway.server import listen
+            from fourfold.wiring.gateway import http_server
 
             listener = stack.enter_context(listen(settings))
         nats_url = (
@@ -51,7 +53,7 @@ async def running(
             await table
         if settings.probe_port is not None and not gateway:
             await stack.enter_async_context(telemetry.probe_server(settings.host, settings.probe_port, runtime.ready))
-        url = await stack.enter_async_context(serving(runtime, listener)) if gateway else None
+        url = await stack.enter_async_context(http_server(runtime, listener)) if gateway else None
         yield Service(runtime, nats_url, url)
 
 
@@ -65,7 +67,7 @@ def run(settings: Settings, roles: Sequence[Worker], gateway: bool, started: Cal
                 asyncio.get_running_loop().add_signal_handler(number, stop.set)
             gc.freeze()  # Walking every module's objects in a full collection would stall the turns in flight.
             sys.setswitchinterval(0.001)  # The event loop waits this long for a thread that is computing.
-            service.runtime.spawn(keep_trimmed())
+            service.runtime.background.spawn(keep_trimmed())
             started(service)
             await stop.wait()
 

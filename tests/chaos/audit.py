@@ -4,13 +4,13 @@ import asyncio
 import json
 from contextlib import suppress
 
-from fourfold.adapters.transcript import messages_after
-from fourfold.replay.moments import moments
+from fourfold.adapters.jetstream.transcript import messages_after
+from fourfold.core.window.assembly import assemble
+from fourfold.core.window.replies import reply_for
+from fourfold.replay.playback import play_back
 from fourfold.replay.verification import verify
-from fourfold.runtime import connected
 from fourfold.settings import Settings
-from fourfold.window.assembly import assemble
-from fourfold.window.replies import reply_for
+from fourfold.wiring.process import connected
 from fourfold_schemas.errors import FourfoldError
 
 
@@ -35,7 +35,7 @@ async def _read_session(runtime, session):
         return
     session.transcript = [message.published["content"] async for message in messages_after(sessions, head.key, 0)]
     # The replay folds the whole log from its start. The recorded reply comes by the turn index and checkpoints.
-    log = list(moments([(entry.seq, await sessions.parse(entry)) async for entry in runtime.log.read(head.key.path)]))
+    log = list(play_back([(entry.seq, await sessions.parse(entry)) async for entry in runtime.log.read(head.key.path)]))
     replayed = {moment.turn_id: assemble(moment.state) for moment in log if moment.handed_out}
     if difference := verify(session.name, log).difference:
         del replayed[difference.turn_id]

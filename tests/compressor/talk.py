@@ -2,8 +2,8 @@
 
 import json
 
-from fourfold.window.attachments import sized
-from fourfold.window.tokens import count
+from fourfold.core.text.tokens import count
+from fourfold.core.window.attachments import sized
 from fourfold_schemas.selection import Hit
 from tests.support.anthropic_thinking import blocks
 from tests.support.messages import assistant, call, result, user

@@ -4,9 +4,10 @@ import time
 
 import pytest
 
-from fourfold.adapters.claude import Claude, ModelError
-from fourfold.compressor.summariser import SYSTEM, summarise
-from fourfold.compressor.terms import terms_for
+from fourfold.adapters.models.claude import Claude
+from fourfold.core.compress.budget import budget_for
+from fourfold.core.compress.note.summariser import SYSTEM, summarise
+from fourfold.core.ports import ModelError
 from fourfold_schemas.log import Noted
 from fourfold_schemas.selection import Selection
 from tests.compressor.talk import TOOLS, edits, handover, hit, policy, prose, shown, use
@@ -66,7 +67,7 @@ def by_model(server, script, messages=EARLY, window=100_000, **more):
     async def write():
         claude = Claude("claude-haiku-5-5", server.key, server.url, timeout=20)
         try:
-            return await summarise(claude, terms_for(session.state, Selection()), window)
+            return await summarise(claude, budget_for(session.state, Selection()), window)
         finally:
             await claude.close()
 

@@ -3,11 +3,11 @@ import re
 
 import pytest
 
-from fourfold.compressor.decision import compress
-from fourfold.window.intake import blocks_of
-from fourfold.window.references import reference
-from fourfold.window.state import evolve
-from fourfold.window.tokens import count
+from fourfold.core.compress.decision import compress
+from fourfold.core.text.tokens import count
+from fourfold.core.window.intake import blocks_of
+from fourfold.core.window.references import reference
+from fourfold.core.window.state import evolve
 from fourfold_schemas.log import State
 from tests.compressor.conversations import Conversation
 from tests.compressor.talk import shown, size, texts

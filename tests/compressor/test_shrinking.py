@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from fourfold.compressor.compaction import minified
-from fourfold.compressor.records import folded
+from fourfold.core.compress.shrink.minify import minified
+from fourfold.core.compress.shrink.tables import folded
 from fourfold_schemas.errors import FourfoldError
 from tests.compressor.talk import TOOLS, edits, policy, prose, results, shown, use
 from tests.support.messages import assistant, user

@@ -1,6 +1,6 @@
 import pytest
 
-from fourfold.adapters.claude import Claude
+from fourfold.adapters.models.claude import Claude
 from tests.support.anthropic_server import AnthropicServer
 
 

@@ -3,7 +3,8 @@ import asyncio
 import pytest
 from pydantic import BaseModel, Field
 
-from fourfold.adapters.claude import Claude, ModelError
+from fourfold.adapters.models.claude import Claude
+from fourfold.core.ports import ModelError
 from tests.support.anthropic_server import Reply, call, in_order, text, thinking
 
 
@@ -25,7 +26,7 @@ async def test_a_step_can_be_sent_back_as_it_came(model, claude):
     fixed = {"system": "Work.", "tools": [{"name": "look", "input_schema": {"type": "object"}}]}
     messages = [{"role": "user", "content": "Go."}]
     step = await claude.step(messages=messages, **fixed)
-    result = {"type": "tool_result", "tool_use_id": step.calls[0]["id"], "content": "seen"}
+    result = {"type": "tool_result", "tool_use_id": step.calls[0].id, "content": "seen"}
     messages += [{"role": "assistant", "content": step.content}, {"role": "user", "content": [result]}]
     assert (await claude.step(messages=messages, **fixed)).text == "Done."
     assert step.tokens > model.received[0].tokens

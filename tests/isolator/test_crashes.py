@@ -9,9 +9,9 @@ from types import SimpleNamespace
 import pytest
 
 from fourfold.client import Client
-from fourfold.runtime import connected
 from fourfold.service import in_background
 from fourfold.settings import Settings
+from fourfold.wiring.process import connected
 from tests.support.anthropic_server import AnthropicServer, Reply, call
 from tests.support.processes import Processes
 

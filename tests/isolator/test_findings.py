@@ -1,13 +1,14 @@
 import pytest
 
-from fourfold.adapters.embedder import shared_embedder
-from fourfold.isolator.investigator import Investigator
-from fourfold.isolator.library import Library
-from fourfold.isolator.subagent import Assignment, Limits
-from fourfold.window.findings import delegate_answer, joined
+from fourfold.core.isolate.agent.subagent import Assignment, Limits
+from fourfold.core.isolate.join import joined
+from fourfold.core.window.findings import delegate_answer
+from fourfold.workers.isolator.investigator import Investigator
+from fourfold.workers.isolator.library import Library
 from fourfold_schemas.isolation import Finding, Quote, Subtask
 from tests.isolator.materials import REFUNDS, handbook
 from tests.support.anthropic_server import Reply, call, in_order
+from tests.support.models import shared_embedder
 
 QUESTION, TEXT = "How long does a refund take?", handbook()
 DAYS = {"type": "object", "properties": {"days": {"type": "integer"}}, "required": ["days"]}
@@ -66,7 +67,7 @@ async def test_the_reader_stands_in_for_a_failing_model_before_the_deadline(libr
 def marks(*answers, questions=(QUESTION, "how long does a refund take")):
     tasks = [Subtask(question=question, text="") for question in questions]
     fields = [{"answer": answer} if isinstance(answer, str) else {"data": answer} for answer in answers]
-    findings = joined(tasks, [Finding(status="answered", method="model", **one) for one in fields])
+    findings = joined(tasks, {at: Finding(status="answered", method="model", **one) for at, one in enumerate(fields)})
     return [finding.conflicts_with for finding in findings], delegate_answer(tasks, findings).content
 
 

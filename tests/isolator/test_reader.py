@@ -8,16 +8,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fourfold.adapters.embedder import shared_embedder
-from fourfold.isolator.document import Document
-from fourfold.isolator.library import Library
-from fourfold.isolator.reader import read
-from fourfold.window.tokens import count
+from fourfold.core.isolate.reader.document import PreparedText
+from fourfold.core.isolate.reader.reading import read
+from fourfold.core.text.tokens import count
+from fourfold.workers.isolator.library import Library
 from tests.isolator.materials import FAILURE, REFUNDS, RETRY, handbook, log, module, order, orders
+from tests.support.models import shared_embedder
 
 
 def document(text):
-    return Document(text, shared_embedder().embed)
+    return PreparedText(text, shared_embedder().embed)
 
 
 class Counting:
@@ -98,7 +98,7 @@ def test_chinese_is_read():
 def test_a_long_text_has_only_a_shortlist_embedded():
     embed = Counting()
     text = " ".join(f"Crate {n} holds spare parts." for n in range(60_000)) + " " + REFUNDS + " Nothing else." * 900
-    assert REFUNDS in read(Document(text, embed), "When is money for a parcel returned?", 200).text
+    assert REFUNDS in read(PreparedText(text, embed), "When is money for a parcel returned?", 200).text
     assert sum(map(len, embed.texts)) < len(text) / 10
 
 
@@ -126,7 +126,7 @@ PIECES = [
 )
 def test_excerpts_are_verbatim_in_order_and_within_the_allowance(runs, question, allowance):
     text = "".join(piece * times for piece, times in runs)
-    reading = read(Document(text, Counting()), question, allowance)
+    reading = read(PreparedText(text, Counting()), question, allowance)
     assert count(reading.text) <= allowance
     assert all(excerpt.text == text[excerpt.start : excerpt.end] for excerpt in reading.excerpts)
     edges = [edge for excerpt in reading.excerpts for edge in (excerpt.start, excerpt.end)]

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx2
 import pytest
 
-from fourfold.window.blocks import block_text
+from fourfold.core.window.content import block_text
 from tests.isolator.materials import FAILURE, REFUNDS, handbook, log
 from tests.selector.test_formats import pdf
 from tests.support.anthropic_rules import problems

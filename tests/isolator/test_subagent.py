@@ -3,9 +3,9 @@ import re
 
 import pytest
 
-from fourfold.adapters.claude import ModelError
-from fourfold.isolator.report import answer_fault, locate
-from fourfold.isolator.subagent import Assignment, Limits, SubAgent
+from fourfold.core.isolate.agent.report import answer_fault, locate
+from fourfold.core.isolate.agent.subagent import Assignment, Limits, SubAgent
+from fourfold.core.ports import ModelError
 from tests.isolator.materials import REFUNDS, handbook
 from tests.support.anthropic_server import Reply, call, in_order, thinking
 

@@ -2,7 +2,7 @@ import uuid
 
 import pytest
 
-from fourfold.runtime import connected
+from fourfold.wiring.process import connected
 
 
 @pytest.fixture

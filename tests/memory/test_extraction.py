@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from fourfold.isolator.extraction import SYSTEM, Candidate, Said, batches, prompt_for, verified
+from fourfold.core.write.memory.extraction import SYSTEM, ProposedFact, UserMessage, batches, prompt_for, verified
 from fourfold_schemas.memory import Record, Source, Value
 from tests.memory.windows import ask, eventually, section
 from tests.support.anthropic_server import Reply
@@ -120,12 +120,12 @@ def test_recall_covers_for_a_model_that_gives_nothing_usable(model_client, model
 
 
 def said(text, n=1, scope=None):
-    return Said(1, scope, Source(at=datetime(2026, 1, 1, tzinfo=UTC), session="s", message=n), text, "")
+    return UserMessage(1, scope, Source(at=datetime(2026, 1, 1, tzinfo=UTC), session="s", message=n), text, "")
 
 
 @pytest.mark.parametrize(("last_day", "ends"), [("2026-01-09", datetime(2026, 1, 10, tzinfo=UTC)), ("Friday", None)])
 def test_a_quote_is_stored_in_the_messages_own_characters(last_day, ends):
-    candidate = Candidate(key="trip", text="In Rome", message=1, quote="I'm in Rome (Italy)", last_day=last_day)
+    candidate = ProposedFact(key="trip", text="In Rome", message=1, quote="I'm in Rome (Italy)", last_day=last_day)
     (fact,) = verified([candidate], [said("Hi. I’m in\nRome (Italy) until Friday.")])
     assert (fact.source.quote, fact.expires_at) == ("I’m in\nRome (Italy)", ends)
 

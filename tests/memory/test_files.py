@@ -8,10 +8,10 @@ from anthropic.tools.memory import BetaLocalFilesystemMemoryTool
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from fourfold.memory import files
-from fourfold.memory.authors import files_without
-from fourfold.memory.files import Tree
-from fourfold.memory.state import Stored
+from fourfold.core.write.memory import files
+from fourfold.core.write.memory.authors import files_without
+from fourfold.core.write.memory.files import Tree
+from fourfold.core.write.memory.state import Stored
 
 
 class Disk:

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fourfold.memory import records
-from fourfold.memory.outdated import marked, outdated_in
-from fourfold.memory.state import Stored
-from fourfold.memory.view import View
+from fourfold.core.write.memory import records
+from fourfold.core.write.memory.outdated import marked, outdated_in
+from fourfold.core.write.memory.state import Stored
+from fourfold.core.write.memory.view import View
 from fourfold_schemas.branches import branch_id
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.memory import Change, Fact, Source, Statement

@@ -4,13 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from fourfold.adapters.store import GoneError
-from fourfold.adapters.streams import BLOBS, LOG
+from fourfold.adapters.jetstream import memories as memory_log
+from fourfold.adapters.jetstream.memories import MemoryLog
+from fourfold.adapters.jetstream.store import GoneError
+from fourfold.adapters.jetstream.streams import BLOBS, LOG
 from fourfold.client import FourfoldError
-from fourfold.memory import log as memory_log
-from fourfold.memory.log import MemoryLog
-from fourfold.window.own_tools import own_calls
-from fourfold.writer.memory import NO_USER, Memories
+from fourfold.core.window.own_tools import own_calls
+from fourfold.workers.writer.memory import NO_USER, Memories
 from fourfold_schemas.memory import CommitFacts, Fact, Remember, RunMemoryTool, Source, Statement, ToolCall
 from fourfold_schemas.subjects import Key, token
 from tests.memory.windows import ask, go_on, text_of
@@ -42,6 +42,10 @@ def results(reply):
 
 def lines(client, user, name):
     return [row.partition("\t")[2] for row in client.memory_tool(user, view(name)).content.split("\n")[1:-1]]
+
+
+def writer_on(runtime):
+    return Memories(runtime.bus, runtime.sessions, runtime.memories, extracts=False)
 
 
 async def stored_bytes(runtime, key):
@@ -92,7 +96,7 @@ def test_two_sessions_editing_at_once_lose_no_write(client, user):
 async def test_two_writers_given_every_command_apply_each_once_and_agree(client, user, replica, monkeypatch):
     monkeypatch.setattr(memory_log, "_LEAST_BETWEEN_CHECKPOINTS", 10_000)
     client.memory_tool(user, create("notes"))
-    writers, key = [Memories(replica), Memories(replica)], Key.memory("default", user)
+    writers, key = [writer_on(replica), writer_on(replica)], Key.memory("default", user)
     writers[1]._log = MemoryLog(replica.log, 2**20)
     commands = [insert("notes", str(number)) for number in range(15)] + [create(number) for number in range(5)]
     tasks = [RunMemoryTool(key=key, id=str(n), basis=0, call=ToolCall(input=one)) for n, one in enumerate(commands)]
@@ -106,7 +110,7 @@ async def test_a_redelivered_step_applies_once_and_gets_the_same_replies(client,
     client.turn(session, "Tidy up.", user=user, policy=OWN)
     reply = client.turn(session, calling(view(), create("a"), {"command": "delete", "path": "/memories/a"}))
     head, calls = await open_turn(replica, Key.session("default", session, user))
-    again = await Memories(replica).answer(head.key, head.state, calls, preview=False)
+    again = await writer_on(replica).answer(head.key, head.state, calls, preview=False)
     assert [(answer.content, answer.is_error) for answer in again.values()] == results(reply)
     assert client.memory_tool(user, view("a")).is_error
 
@@ -120,7 +124,7 @@ def test_a_repeated_request_does_not_undo_a_later_one(client, user):
 
 async def test_a_reader_starts_at_a_checkpoint_and_then_needs_one_read(user, replica, monkeypatch):
     monkeypatch.setattr(memory_log, "_LEAST_BETWEEN_CHECKPOINTS", 10_000)
-    writer, key = Memories(replica), Key.memory("default", user)
+    writer, key = writer_on(replica), Key.memory("default", user)
     follower = MemoryLog(replica.log, 2**20)
     for number in range(60):
         await writer.remember(Remember(key=key, id=str(number), basis=0, name="n", statement={"text": str(number)}))
@@ -133,7 +137,7 @@ async def test_a_reader_starts_at_a_checkpoint_and_then_needs_one_read(user, rep
     assert len(reads) < 8
     reads.clear()
     await cold.head(key)
-    assert len(reads) == 1 and stored == (await MemoryLog.of(replica).head(key)).stored
+    assert len(reads) == 1 and stored == (await replica.memories.head(key)).stored
 
 
 async def test_erasing_a_session_removes_what_only_it_gave_from_the_log_and_from_windows(client, user, replica):
@@ -148,7 +152,7 @@ async def test_erasing_a_session_removes_what_only_it_gave_from_the_log_and_from
     assert b"MARKER" in await stored_bytes(replica, key)
     assert "MARKER" in text_of(client.turn(kept, "Thanks!", user=user))
     client.erase_session(gone)
-    await MemoryLog.of(replica).erase_session(Key.session("default", token(gone), user))  # As after a crash.
+    await replica.memories.erase_session(Key.session("default", token(gone), user))  # As after a crash.
     assert b"MARKER" not in await stored_bytes(replica, key)
     shown = text_of(go_on(client, kept, "Which disease do I have, and do I like tea?"))
     assert "MARKER" not in shown and "Ada" in shown and "likes tea" in shown
@@ -158,9 +162,9 @@ async def test_work_in_flight_brings_nothing_back_after_erasure(client, user, se
     client.turn(session, "Hello", user=user, policy=OWN)
     client.turn(session, calling(create("a", "MARKER")))
     client.remember(user, "name", "MARKER")
-    key, writer = Key.memory("default", user), Memories(replica)
+    key, writer = Key.memory("default", user), writer_on(replica)
     head, calls = await open_turn(replica, Key.session("default", session, user))
-    basis = (await MemoryLog.of(replica).head(key)).seq
+    basis = (await replica.memories.head(key)).seq
     client.erase_user(user)
     await writer.answer(head.key, head.state, calls, preview=False)
     fact = Fact(key="name", text="MARKER", source=Source(at="2026-01-01", session=session, message=1, quote="Hello"))
@@ -176,7 +180,7 @@ async def test_work_in_flight_brings_nothing_back_after_erasure(client, user, se
 
 async def test_another_tenants_user_of_the_same_name_shares_nothing(client, user, replica):
     task = Remember(key=Key.memory("other", user), id="1", basis=0, name="name", statement=Statement(text="MARKER"))
-    await Memories(replica).remember(task)
+    await writer_on(replica).remember(task)
     client.memory_tool(user, create("so that there is a search", "notes"))
     assert client.memories(user).memories == () and "MARKER" not in text_of(ask(client, user, "What is my name?"))
 

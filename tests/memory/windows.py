@@ -2,7 +2,7 @@ import re
 import time
 import uuid
 
-from fourfold.window.blocks import as_blocks, block_text
+from fourfold.core.window.content import as_blocks, block_text
 from tests.support.anthropic_rules import problems
 
 

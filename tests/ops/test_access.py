@@ -12,11 +12,11 @@ import nkeys
 import pytest
 from typer.testing import CliRunner
 
-from fourfold import runtime
-from fourfold.adapters.streams import LOG
+from fourfold.adapters.jetstream.streams import LOG
 from fourfold.cli.main import app
 from fourfold.service import in_background
 from fourfold.settings import Settings
+from fourfold.wiring import process as runtime
 from fourfold_schemas.errors import FourfoldError
 from tests.support.certificates import issue_certificates
 from tests.support.processes import Processes

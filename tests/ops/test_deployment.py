@@ -14,9 +14,9 @@ import pytest
 import yaml
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from fourfold.adapters import nats_binary
-from fourfold.adapters.connection import broker_for
-from fourfold.adapters.streams import CONSUMERS, WORK
+from fourfold.adapters.embedded import nats_binary
+from fourfold.adapters.jetstream.connection import broker_for
+from fourfold.adapters.jetstream.streams import CONSUMERS, WORK
 from fourfold.client import Client
 from fourfold.settings import Settings
 from tests.support.certificates import issue_certificates

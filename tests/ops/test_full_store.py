@@ -7,7 +7,7 @@ from dataclasses import replace
 import nats
 import pytest
 
-from fourfold.adapters.streams import INBOX, KEYS, LOG, WORK
+from fourfold.adapters.jetstream.streams import INBOX, KEYS, LOG, WORK
 from fourfold.client import Client
 from fourfold.service import in_background
 from fourfold.settings import Settings

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from fourfold.adapters import nats_binary
+from fourfold.adapters.embedded import nats_binary
 
 ARCHIVE = f"nats-server-{nats_binary.RELEASE}-darwin-arm64"
 

@@ -8,11 +8,11 @@ from urllib.parse import urlsplit
 import nats
 import pytest
 
-from fourfold.adapters.nats_server import EmbeddedNatsError, embedded_nats
+from fourfold.adapters.embedded.nats_server import EmbeddedNatsError, embedded_nats
 
 PARENT = """
 import pathlib, signal, sys
-from fourfold.adapters.nats_server import embedded_nats
+from fourfold.adapters.embedded.nats_server import embedded_nats
 signal.signal(signal.SIGINT, lambda *_: print("draining", flush=True))
 with embedded_nats(pathlib.Path(sys.argv[1])) as server:
     print(server.url, flush=True)

@@ -2,9 +2,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from fourfold.runtime import connected
 from fourfold.settings import Settings
-from fourfold.writer.forks import fork
+from fourfold.wiring.process import connected
+from fourfold.workers.writer.forks import fork
 from fourfold_schemas.branches import ForkSession, are_siblings, branch_id
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.log import Windowed

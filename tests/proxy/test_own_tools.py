@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from fourfold.gateway.proxy.exchange import MAX_ROUNDS
+from fourfold.proxy.exchange import MAX_ROUNDS
 from tests.proxy.chat import LOOKUP, events, kinds, results
 from tests.support.anthropic_server import Reply, call, in_order, text, thinking
 

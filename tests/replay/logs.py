@@ -3,18 +3,18 @@
 import json
 
 from fourfold.replay.export import Chain, Export
-from fourfold.replay.moments import moments
+from fourfold.replay.playback import play_back
 from fourfold_schemas.log import Commit
 from tests.support.offline import NOW
 
 
 def read(export):
-    return moments(Export([export]))
+    return play_back(Export([export]))
 
 
 def played(offline):
     """The moments of a session that had no server."""
-    return moments((seq, Commit(release="0", at=NOW, event=event)) for seq, event in enumerate(offline.events, 1))
+    return play_back((seq, Commit(release="0", at=NOW, event=event)) for seq, event in enumerate(offline.events, 1))
 
 
 def forged(export, change):

@@ -4,14 +4,14 @@ import json
 
 import pytest
 
+from fourfold.core.window.attachments import sized
 from fourfold.replay import usage
 from fourfold.replay.changes import parse_changes
 from fourfold.replay.explanation import explain
-from fourfold.replay.moments import moments
+from fourfold.replay.playback import play_back
 from fourfold.replay.verification import verify
 from fourfold.replay.views import view_of
 from fourfold.replay.whatif import compare
-from fourfold.window.attachments import sized
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.handover import Line, Note
 from fourfold_schemas.log import Commit, Noted
@@ -125,7 +125,7 @@ def test_a_note_that_lands_while_the_workers_decide_does_not_change_that_window(
     def log(basis):
         last = session.events[at].model_copy(update={"basis": basis})
         events = enumerate([*session.events[:at], note, last], 1)
-        return moments((seq, Commit(release="0", at=NOW, event=event)) for seq, event in events)
+        return play_back((seq, Commit(release="0", at=NOW, event=event)) for seq, event in events)
 
     assert verify("s", log(basis=at)).difference is None
     assert "Dock 9" in verify("s", log(basis=at + 1)).difference.replayed

@@ -5,7 +5,8 @@ import pytest
 from pypdf import PdfWriter
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
-from fourfold.documents.formats import Unreadable, load
+from fourfold.adapters.files.formats import load
+from fourfold.core.ports import Unreadable
 from fourfold_schemas.documents import Document
 
 

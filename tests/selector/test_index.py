@@ -11,9 +11,10 @@ import pytest
 from filelock import Timeout
 from qdrant_client import QdrantClient
 
-from fourfold.adapters.qdrant_edge import EdgeIndex
-from fourfold.adapters.qdrant_server import ServerIndex
-from fourfold.search.index import IndexUnavailable, Point, Where, key
+from fourfold.adapters.index.qdrant_edge import EdgeIndex
+from fourfold.adapters.index.qdrant_server import ServerIndex
+from fourfold.core.ports import IndexUnavailable, Point, Where
+from fourfold.core.select.labels import key
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(local Qdrant|Local mode)")
 
@@ -103,7 +104,7 @@ def test_a_folder_admits_one_process_and_keeps_one_model(tmp_path):
 def test_a_crash_takes_the_embedded_index_back_to_its_last_flush(tmp_path):
     script = """
 import os, pathlib, sys
-from fourfold.adapters.qdrant_edge import EdgeIndex, Point, Where
+from fourfold.adapters.index.qdrant_edge import EdgeIndex, Point, Where
 index = EdgeIndex(pathlib.Path(sys.argv[1]), "fourfold-x", 64)
 index.upsert([Point(1, "ann", "ours", "a", {}, {7: 1.0}), Point(9, "ann", payload={"sequence": 1})])
 index.flush()

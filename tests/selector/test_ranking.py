@@ -2,19 +2,21 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from fourfold.adapters.embedder import Embedder, shared_embedder
-from fourfold.adapters.model_files import ModelUnavailable, model_file
-from fourfold.adapters.qdrant_edge import EdgeIndex
-from fourfold.adapters.reranker import CrossEncoder
-from fourfold.search.index import Where, key
-from fourfold.selector import history, passages
-from fourfold.selector.periods import period_in
-from fourfold.selector.pieces import embedded
-from fourfold.selector.query import Query, query_for
-from fourfold.selector.retrieval import Retriever
-from fourfold.selector.tools import Registry, narrow
+from fourfold.adapters.index.qdrant_edge import EdgeIndex
+from fourfold.adapters.models.embedder import OnnxEmbedder
+from fourfold.adapters.models.model_files import ModelUnavailable, model_file
+from fourfold.adapters.models.reranker import CrossEncoder
+from fourfold.core.ports import Where
+from fourfold.core.select import history, passages
+from fourfold.core.select.labels import key
+from fourfold.core.select.periods import period_in
+from fourfold.core.select.pieces import embedded
+from fourfold.core.select.query import Query, query_for
+from fourfold.core.select.retrieval import Retriever
+from fourfold.core.select.tools import Registry, narrow
 from fourfold_schemas.documents import Document
 from tests.selector.samples import GUIDES, TOOLS
+from tests.support.models import shared_embedder
 
 SHELF = key("shelf")
 WHERE = Where("shelf", (SHELF,))
@@ -32,14 +34,16 @@ def retriever(tmp_path):
 def say(retriever, texts, voice="user", gap=timedelta(minutes=1)):
     before = None
     for position, text in enumerate(texts):
-        pieces = list(history.pieces(SHELF, history.Said(position, voice, "", START + position * gap, text), before))
+        pieces = list(
+            history.pieces(SHELF, history.MessageText(position, voice, "", START + position * gap, text), before)
+        )
         before = pieces[0].payload
         retriever.index.upsert([embedded(piece, SHELF, SHELF, SHELF, 40, retriever.embedder) for piece in pieces])
 
 
 def shelve(retriever):
     for name, text in GUIDES.items():
-        pieces = passages.pieces(key(name), Document(id=name, text=text), {})
+        pieces = passages.pieces(key(name), Document(id=name, text=text), name, 1)
         retriever.index.upsert([embedded(piece, SHELF, SHELF, key(name), 130, retriever.embedder) for piece in pieces])
 
 
@@ -100,9 +104,9 @@ def test_the_cross_encoder_agrees_with_its_model_card_and_reranks(retriever):
 
 def test_a_model_loads_from_a_folder_and_an_empty_one_is_named(tmp_path):
     with pytest.raises(ModelUnavailable, match=r"model\.onnx"):
-        Embedder(str(tmp_path))
+        OnnxEmbedder(str(tmp_path))
     folder = model_file("Xenova/all-MiniLM-L6-v2", "tokenizer.json").parent
-    assert Embedder(str(folder)).fingerprint == shared_embedder().fingerprint
+    assert OnnxEmbedder(str(folder)).fingerprint == shared_embedder().fingerprint
 
 
 @pytest.mark.parametrize("text", ["thanks!", "Ok, thank you so much", "Hi there", "👍", "谢谢", "That's all, bye"])

@@ -7,10 +7,10 @@ import socket
 import pytest
 from typer.testing import CliRunner
 
-from fourfold.adapters.model_files import model_file
+from fourfold.adapters.models.model_files import model_file
 from fourfold.cli.main import app
 from fourfold.client import Client, FourfoldError
-from fourfold.selector.turn import WEAK
+from fourfold.core.select.selection import WEAK
 from fourfold.service import in_background
 from fourfold.settings import Settings
 from fourfold_schemas.branches import branch_id

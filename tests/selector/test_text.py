@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fourfold.search.chunks import chunks, sentences
-from fourfold.search.scores import Bm25, fuse
-from fourfold.search.terms import terms
-from fourfold.window.tokens import count
+from fourfold.core.text.chunks import chunks, sentences
+from fourfold.core.text.keywords import terms
+from fourfold.core.text.scores import Bm25, fuse
+from fourfold.core.text.tokens import count
 
 
 @pytest.mark.parametrize(

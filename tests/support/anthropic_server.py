@@ -20,7 +20,7 @@ import uuid
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from fourfold.window.tokens import count
+from fourfold.core.text.tokens import count
 from tests.support.anthropic_rules import API_VERSIONS, MAX_BYTES, limits, problems
 from tests.support.anthropic_thinking import blocks, digest, dropped_thinking, sign
 

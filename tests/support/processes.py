@@ -18,7 +18,7 @@ from contextlib import suppress
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
-from fourfold.adapters import nats_binary
+from fourfold.adapters.embedded import nats_binary
 
 FOURFOLD = str(Path(sys.executable).with_name("fourfold"))
 WORKERS = ("writer", "selector", "compressor", "isolator")

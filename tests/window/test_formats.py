@@ -5,9 +5,9 @@ import pytest
 from PIL import Image
 from pypdf import PdfWriter
 
-from fourfold.window import tokens
-from fourfold.window.blocks import block_tokens
-from fourfold.window.models import budget_of, scale_of
+from fourfold.core.text import tokens
+from fourfold.core.window.content import block_tokens
+from fourfold.core.window.models import budget_of, scale_of
 from fourfold_schemas.log import Setup
 from fourfold_schemas.policy import Policy
 from tests.support.anthropic_rules import problems

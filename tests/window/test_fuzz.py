@@ -5,7 +5,7 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fourfold.adapters.inbox import read_turn
+from fourfold.adapters.jetstream.inbox import read_turn
 from fourfold.cli.transcripts import format_of, read_transcript, turns_of
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.log import Commit

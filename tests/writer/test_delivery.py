@@ -5,14 +5,14 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from fourfold.adapters.delivery import CAUSE, MAX_ATTEMPTS, Consumer, Dispatcher, Route
-from fourfold.adapters.inbox import submit
-from fourfold.adapters.sessions import Sessions
-from fourfold.adapters.streams import DEAD, INBOX, LOG, PARCELS, WORK, provision
-from fourfold.adapters.transcript import messages_after
-from fourfold.runtime import working
+from fourfold.adapters.jetstream.delivery import CAUSE, MAX_ATTEMPTS, Consumer, Dispatcher, Route
+from fourfold.adapters.jetstream.inbox import submit
+from fourfold.adapters.jetstream.sessions import Sessions
+from fourfold.adapters.jetstream.streams import DEAD, INBOX, LOG, PARCELS, WORK, provision
+from fourfold.adapters.jetstream.transcript import messages_after
 from fourfold.service import running
 from fourfold.settings import Settings
+from fourfold.wiring.roles import working
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.subjects import Key
 from fourfold_schemas.turns import Reply, Turn

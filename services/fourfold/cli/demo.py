@@ -11,10 +11,11 @@ from fourfold.cli import demo_script as script
 from fourfold.cli.display import safe, turn_view, window_view
 from fourfold.cli.transcripts import turns_of
 from fourfold.client import Client
+from fourfold.core.window.content import as_blocks, block_text
 from fourfold.service import in_background
 from fourfold.settings import Settings, load_settings
-from fourfold.window.blocks import as_blocks, block_text
 from fourfold_schemas.base import Json
+from fourfold_schemas.blocks import ResultBlock
 
 
 def play(every_window: bool) -> None:
@@ -42,7 +43,7 @@ def _converse(console: Console, client: Client, every_window: bool) -> None:
 
 def _said(message: Json) -> Text:
     block = as_blocks(message["content"])[-1]
-    speaker = "Tool" if block["type"] == "tool_result" else "Customer"
+    speaker = "Tool" if ResultBlock.matches(block) else "Customer"
     line = Text(f"{speaker}: ", style="bold") + safe(" ".join(block_text(block).split()), "not bold")
     line.truncate(150, overflow="ellipsis")
     return line

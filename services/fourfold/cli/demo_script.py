@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from fourfold_schemas.base import Json
+from fourfold_schemas.blocks import CallBlock, ResultBlock
 
 
 def _tool(name: str, description: str, *fields: str) -> Json:
@@ -21,8 +22,11 @@ def _agent(content: Any) -> Json:
 
 
 def _step(name: str, arguments: Json, result: Any) -> list[Json]:
-    call = {"type": "tool_use", "id": f"toolu_{name}", "name": name, "input": arguments}
-    return [_agent([call]), _user([{"type": "tool_result", "tool_use_id": call["id"], "content": json.dumps(result)}])]
+    call = {"type": CallBlock.TYPE, "id": f"toolu_{name}", "name": name, "input": arguments}
+    return [
+        _agent([call]),
+        _user([{"type": ResultBlock.TYPE, "tool_use_id": call["id"], "content": json.dumps(result)}]),
+    ]
 
 
 SETUP: Json = {

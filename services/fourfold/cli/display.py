@@ -7,8 +7,9 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from fourfold.window.blocks import as_blocks, block_text, compact_json
+from fourfold.core.window.content import as_blocks, block_text, compact_json
 from fourfold_schemas.base import Json
+from fourfold_schemas.blocks import CallBlock, ResultBlock
 from fourfold_schemas.receipt import Claim, Move, Receipt
 from fourfold_schemas.turns import Reply
 
@@ -82,8 +83,8 @@ def window_view(request: Json) -> RenderableType:
 
 def _shown(block: Json) -> str:
     match block["type"]:
-        case "tool_use":
+        case CallBlock.TYPE:
             return f"calls {block['name']} {compact_json(block['input'])}"
-        case "tool_result":
+        case ResultBlock.TYPE:
             return f"result: {block_text(block)}"
     return block_text(block) or f"[{block['type']}]"

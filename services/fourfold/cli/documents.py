@@ -26,9 +26,10 @@ def ingest(
     from rich.console import Console
     from rich.progress import Progress
 
+    from fourfold.adapters.files.folders import files_under, read_file
+    from fourfold.adapters.files.formats import SUFFIXES
     from fourfold.client import Client
-    from fourfold.documents.folders import files_under, read_file
-    from fourfold.documents.formats import SUFFIXES, Unreadable
+    from fourfold.core.ports import Unreadable
 
     logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # What matters of its complaints comes as an error.
     found = dict(files_under(paths))

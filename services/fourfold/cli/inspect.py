@@ -57,11 +57,11 @@ def show(
     from fourfold.client.inspection import Inspector
 
     if _is_file(source):
-        from fourfold.replay.moments import moments
+        from fourfold.replay.playback import play_back
         from fourfold.replay.views import find_turn, view_of
 
         with _opened(source) as export:
-            view = view_of(find_turn(moments(export), _wanted(turn, by_id)))
+            view = view_of(find_turn(play_back(export), _wanted(turn, by_id)))
     else:
         with Inspector() as client, _naming(source):
             view = client.view(source, _wanted(turn, by_id))
@@ -119,7 +119,7 @@ def replay(
     from fourfold.cli import reports
     from fourfold.client.inspection import Inspector
     from fourfold.replay.changes import parse_changes
-    from fourfold.replay.moments import moments
+    from fourfold.replay.playback import play_back
     from fourfold.replay.verification import verify
     from fourfold.replay.whatif import compare
     from fourfold_schemas.errors import FourfoldError
@@ -138,13 +138,13 @@ def replay(
             try:
                 with _opened(source, None if is_file else client) as export:
                     if not policy:
-                        verdict = verify(export.session, moments(export))
+                        verdict = verify(export.session, play_back(export))
                         reports.emit(verdict, reports.verdict_report, as_json)
                         faults += verdict.difference is not None
                     elif as_json:
-                        reports.print_json(compare(export.session, moments(export), policy))
+                        reports.print_json(compare(export.session, play_back(export), policy))
                     else:
-                        compared.append(compare(export.session, moments(export), policy))
+                        compared.append(compare(export.session, play_back(export), policy))
             except FourfoldError as failure:
                 if failure.error.transient:
                     raise
@@ -169,12 +169,12 @@ def why(
     from fourfold.cli import reports
     from fourfold.client.inspection import Inspector
     from fourfold.replay.explanation import explain
-    from fourfold.replay.moments import moments
+    from fourfold.replay.playback import play_back
 
     with ExitStack() as stack:
         client = None if _is_file(source) else stack.enter_context(Inspector())
         export = stack.enter_context(_opened(source, client))
-        explanation = explain(moments(export), _wanted(turn, by_id), text)
+        explanation = explain(play_back(export), _wanted(turn, by_id), text)
     reports.emit(explanation, reports.explanation_report, as_json)
 
 

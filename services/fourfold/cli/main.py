@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from fourfold.cli import care, conversations, documents, inspect, memories, permissions, roles
+from fourfold.cli import admin, conversations, documents, inspect, memories, permissions, roles
 
 app = typer.Typer(
     help="Context engineering for LLM agents: write, select, compress, isolate.",
@@ -14,7 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # Its tracebacks print local variables, which hold users' text.
     rich_markup_mode=None,
 )
-for module in (conversations, roles, documents, memories, inspect, care, permissions):
+for module in (conversations, roles, documents, memories, inspect, admin, permissions):
     app.add_typer(module.commands)
 
 
@@ -23,8 +23,8 @@ def main() -> None:
     try:
         app(prog_name="fourfold")
     except Exception as error:
-        from fourfold.adapters.nats_binary import NatsMissingError
-        from fourfold.adapters.nats_server import EmbeddedNatsError
+        from fourfold.adapters.embedded.nats_binary import NatsMissingError
+        from fourfold.adapters.embedded.nats_server import EmbeddedNatsError
         from fourfold_schemas.errors import FourfoldError
 
         if not isinstance(error, FourfoldError | NatsMissingError | EmbeddedNatsError | OSError):

@@ -49,9 +49,9 @@ def provision(nats: Nats = None) -> None:
     """Create the streams that are missing, and bring the consumers up to date."""
     import asyncio
 
-    from fourfold.adapters import streams
-    from fourfold.runtime import connected
+    from fourfold.adapters.jetstream import streams
     from fourfold.settings import load_settings
+    from fourfold.wiring.process import connected
 
     settings = load_settings(nats_url=nats)
 
@@ -66,10 +66,12 @@ def provision(nats: Nats = None) -> None:
 @commands.command()
 def fetch() -> None:
     """Download the models now, so that no later start needs the network."""
-    from fourfold.selector.engine import load_models
     from fourfold.settings import load_settings
+    from fourfold.wiring.search import load_embedder, load_reranker
 
-    load_models(load_settings())
+    settings = load_settings()
+    load_embedder(settings)
+    load_reranker(settings)
     typer.echo("The models are in the cache.")
 
 

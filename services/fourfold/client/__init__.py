@@ -1,6 +1,6 @@
 """The Python clients. Both have the same methods, and raise `FourfoldError`."""
 
-from fourfold.client.care import CareEndpoints
+from fourfold.client.admin import AdminEndpoints
 from fourfold.client.documents import DocumentEndpoints
 from fourfold.client.memories import MemoryEndpoints
 from fourfold.client.transport import AsyncTransport, SyncTransport
@@ -10,7 +10,7 @@ from fourfold_schemas.errors import FourfoldError
 __all__ = ["AsyncClient", "Client", "FourfoldError"]
 
 
-class _Endpoints(TurnEndpoints, DocumentEndpoints, MemoryEndpoints, CareEndpoints):
+class _Endpoints(TurnEndpoints, DocumentEndpoints, MemoryEndpoints, AdminEndpoints):
     pass
 
 

@@ -1,1 +1,1 @@
-"""The HTTP interface, a thin layer over the NATS events."""
+"""The HTTP interface: a thin layer over the NATS events, and the inspector."""

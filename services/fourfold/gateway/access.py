@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from fourfold.gateway.context import json_response
-from fourfold.gateway.proxy.errors import error_response
+from fourfold.adapters.http import json_response
+from fourfold.proxy.errors import error_response
 from fourfold.settings import Settings
 from fourfold_schemas.errors import ErrorReply, FourfoldError
 from fourfold_schemas.subjects import DEFAULT_TENANT

@@ -1,23 +1,21 @@
 """The FastAPI application."""
 
-from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from fourfold import telemetry
-from fourfold.adapters.store import GoneError
-from fourfold.gateway import care, documents, inspector, memories, turns
+from fourfold.adapters.http import json_response
+from fourfold.adapters.jetstream.store import GoneError
+from fourfold.gateway import admin, documents, inspector, memories, turns
 from fourfold.gateway.access import Access
-from fourfold.gateway.context import json_response
+from fourfold.gateway.context import Backend
 from fourfold.gateway.limits import BodyLimit
 from fourfold.gateway.paths import EncodedPaths
-from fourfold.gateway.proxy import routes as proxy
-from fourfold.runtime import Runtime
 from fourfold_schemas.base import Json
 from fourfold_schemas.errors import STATUS, ErrorReply, FourfoldError
 from fourfold_schemas.turns import Turn
@@ -32,8 +30,7 @@ class _Gateway(FastAPI):
         return document
 
 
-def create_app(runtime: Runtime, closing: Callable[[], bool] = bool) -> FastAPI:
-    """`closing` tells endless responses that the server wants to stop."""
+def create_app(backend: Backend, drop_in: APIRouter) -> FastAPI:
     app = _Gateway(
         title="Fourfold",
         version=version("fourfold"),
@@ -42,13 +39,13 @@ def create_app(runtime: Runtime, closing: Callable[[], bool] = bool) -> FastAPI:
         redirect_slashes=False,
         responses={"4XX": {"model": ErrorReply}, "5XX": {"model": ErrorReply}},
     )
-    app.state.runtime, app.state.closing = runtime, closing
-    for module in (turns, proxy, documents, memories, inspector, care):
-        app.include_router(module.router)
+    app.state.backend = backend
+    for router in (turns.router, drop_in, documents.router, memories.router, inspector.router, admin.router):
+        app.include_router(router)
     for kind in (FourfoldError, RequestValidationError, HTTPException, GoneError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _failure)
     app.add_middleware(BodyLimit)
-    app.add_middleware(Access, settings=runtime.settings)
+    app.add_middleware(Access, settings=backend.settings)
     app.add_middleware(EncodedPaths)
 
     @app.get("/healthz", tags=["probes"])
@@ -57,7 +54,7 @@ def create_app(runtime: Runtime, closing: Callable[[], bool] = bool) -> FastAPI:
 
     @app.get("/readyz", tags=["probes"])
     async def readyz() -> Json:
-        if not await runtime.ready():
+        if not await backend.ready():
             raise FourfoldError.of(
                 "unavailable", "NATS is away, or a consumer is gone. `fourfold provision` restores it."
             )
@@ -65,7 +62,7 @@ def create_app(runtime: Runtime, closing: Callable[[], bool] = bool) -> FastAPI:
 
     @app.get("/metrics", tags=["probes"])
     async def metrics() -> Response:
-        await runtime.ready()
+        await backend.ready()
         return Response(telemetry.render_metrics(), media_type=telemetry.CONTENT_TYPE)
 
     return app

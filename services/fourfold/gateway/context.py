@@ -1,22 +1,50 @@
-"""What every route needs: the runtime, the caller's tenant, and the session in the path."""
+"""What every route needs: its adapters, the caller's tenant, and the session in the path."""
 
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import Depends, Path, Request, Response
-from pydantic import BaseModel
+from fastapi import Depends, Path, Request
 
-from fourfold.adapters.sessions import Head
+from fourfold.adapters.jetstream.bus import Bus
+from fourfold.adapters.jetstream.log import LogStream
+from fourfold.adapters.jetstream.memories import MemoryLog
+from fourfold.adapters.jetstream.sessions import Head, Sessions
+from fourfold.adapters.jetstream.store import Store
+from fourfold.gateway.inspector_process import Replays
 from fourfold.gateway.paths import register_id_convertor
-from fourfold.runtime import Runtime
+from fourfold.settings import Settings
 from fourfold_schemas import subjects
 from fourfold_schemas.errors import FourfoldError
 
 register_id_convertor()
 
 
-async def _runtime(request: Request) -> Runtime:
-    runtime: Runtime = request.app.state.runtime
-    return runtime
+@dataclass(frozen=True)
+class Backend:
+    """What the routes read from and send to."""
+
+    settings: Settings
+    bus: Bus
+    sessions: Sessions
+    memories: MemoryLog
+    replays: Replays
+    ready: Callable[[], Awaitable[bool]]
+    closing: Callable[[], bool]
+    """Tells endless responses that the server wants to stop."""
+
+    @property
+    def log(self) -> LogStream:
+        return self.sessions.log
+
+    @property
+    def store(self) -> Store:
+        return self.bus.store
+
+
+async def _backend(request: Request) -> Backend:
+    backend: Backend = request.app.state.backend
+    return backend
 
 
 async def _tenant(request: Request) -> str:
@@ -24,22 +52,17 @@ async def _tenant(request: Request) -> str:
     return str(request.scope["tenant"])
 
 
-RuntimeOf = Annotated[Runtime, Depends(_runtime)]
+BackendOf = Annotated[Backend, Depends(_backend)]
 Tenant = Annotated[str, Depends(_tenant)]
 PathId = Annotated[str, Path(min_length=1, max_length=256)]
 """Declare it as `{name:id}` in the route, so that it may hold an encoded slash."""
 
 
-async def _session(runtime: RuntimeOf, tenant: Tenant, session: PathId) -> Head:
-    head = await runtime.sessions.find(tenant, subjects.token(session))
+async def _session(backend: BackendOf, tenant: Tenant, session: PathId) -> Head:
+    head = await backend.sessions.find(tenant, subjects.token(session))
     if head is None or not head.state.turns:
         raise FourfoldError.of("not_found", "There is no such session.", "session")
     return head
 
 
 Session = Annotated[Head, Depends(_session)]
-
-
-def json_response(body: BaseModel | bytes, status: int = 200) -> Response:
-    content = body if isinstance(body, bytes) else body.model_dump_json()
-    return Response(content, status, {"retry-after": "1"} if status in (429, 503) else None, "application/json")

@@ -6,11 +6,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request
 
-from fourfold.adapters.collections import collection_key, document_in, read_document
-from fourfold.adapters.streams import LOG
-from fourfold.documents.formats import Unreadable, load
-from fourfold.gateway.context import PathId, RuntimeOf, Tenant
-from fourfold.runtime import Runtime
+from fourfold.adapters.files.formats import load
+from fourfold.adapters.jetstream.collections import collection_key, document_in, read_document
+from fourfold.adapters.jetstream.streams import LOG
+from fourfold.core.ports import Unreadable
+from fourfold.gateway.context import Backend, BackendOf, PathId, Tenant
 from fourfold_schemas import subjects
 from fourfold_schemas.documents import (
     MAX_DOCUMENTS,
@@ -35,29 +35,29 @@ _FILE_BODY = {"required": True, "content": {"application/octet-stream": {"schema
 
 
 @router.put(_DOCUMENTS)
-async def put_documents(runtime: RuntimeOf, tenant: Tenant, collection: PathId, body: Documents) -> Changed:
+async def put_documents(backend: BackendOf, tenant: Tenant, collection: PathId, body: Documents) -> Changed:
     """Add or replace documents. It answers once they are searchable."""
-    return await _change(runtime, collection_key(tenant, collection), body.documents)
+    return await _change(backend, collection_key(tenant, collection), body.documents)
 
 
 @router.put("/collections/{collection:id}/files/{name:id}", openapi_extra={"requestBody": _FILE_BODY})
-async def put_file(request: Request, runtime: RuntimeOf, tenant: Tenant, collection: PathId, name: PathId) -> Changed:
+async def put_file(request: Request, backend: BackendOf, tenant: Tenant, collection: PathId, name: PathId) -> Changed:
     """Add or replace a text, Markdown, HTML, PDF, DOCX or JSON Lines file. The ending of its name gives the format."""
     try:
         documents = await asyncio.to_thread(load, name, await request.body())
     except Unreadable as error:
         raise FourfoldError.of("invalid_request", f"{name} is unreadable. {error}", "body") from None
-    return await _change(runtime, collection_key(tenant, collection), documents)
+    return await _change(backend, collection_key(tenant, collection), documents)
 
 
 @router.get(_DOCUMENTS)
 async def list_documents(
-    runtime: RuntimeOf, tenant: Tenant, collection: PathId, after: Annotated[int, Query(ge=0, lt=2**63)] = 0
+    backend: BackendOf, tenant: Tenant, collection: PathId, after: Annotated[int, Query(ge=0, lt=2**63)] = 0
 ) -> Listing:
     """One page of a collection's documents, without their text."""
     page = []
-    async for entry in runtime.log.read(_pattern(collection_key(tenant, collection)), after):
-        if document := await document_in(runtime.log, entry):
+    async for entry in backend.log.read(_pattern(collection_key(tenant, collection)), after):
+        if document := await document_in(backend.log, entry):
             page.append(Listed(id=document.id, title=document.title, characters=len(document.text)))
         if len(page) == MAX_DOCUMENTS:
             return Listing(documents=tuple(page), next=entry.seq)
@@ -65,39 +65,39 @@ async def list_documents(
 
 
 @router.get(_DOCUMENTS + "/{id:id}")
-async def get_document(runtime: RuntimeOf, tenant: Tenant, collection: PathId, id: PathId) -> Document:
+async def get_document(backend: BackendOf, tenant: Tenant, collection: PathId, id: PathId) -> Document:
     """A document as it is stored."""
-    if (document := await read_document(runtime.log, tenant, collection, id)) is None:
+    if (document := await read_document(backend.log, tenant, collection, id)) is None:
         raise FourfoldError.of("not_found", "This collection has no such document.", "id")
     return document
 
 
 @router.delete(_DOCUMENTS + "/{id:id}")
-async def delete_document(runtime: RuntimeOf, tenant: Tenant, collection: PathId, id: PathId) -> Changed:
+async def delete_document(backend: BackendOf, tenant: Tenant, collection: PathId, id: PathId) -> Changed:
     """Delete a document. Its passages leave each session's window at the next turn."""
-    return await _change(runtime, collection_key(tenant, collection), delete=[subjects.digest(id)])
+    return await _change(backend, collection_key(tenant, collection), delete=[subjects.digest(id)])
 
 
 @router.delete("/collections/{collection:id}")
-async def delete_collection(runtime: RuntimeOf, tenant: Tenant, collection: PathId) -> Changed:
+async def delete_collection(backend: BackendOf, tenant: Tenant, collection: PathId) -> Changed:
     """Delete every document of a collection."""
     key = collection_key(tenant, collection)
-    found = await runtime.store.subjects(LOG, subjects.log(_pattern(key)))
-    return await _change(runtime, key, delete=[subject.rpartition(".")[2] for subject in found])
+    found = await backend.store.subjects(LOG, subjects.log(_pattern(key)))
+    return await _change(backend, key, delete=[subject.rpartition(".")[2] for subject in found])
 
 
 @router.get("/index/owners")
-async def list_owners(runtime: RuntimeOf, tenant: Tenant) -> Owners:
+async def list_owners(backend: BackendOf, tenant: Tenant) -> Owners:
     """What the index is made of: each user, collection and session without a user, by its digest."""
-    found = await runtime.store.subjects(LOG, subjects.log(f"{tenant}.>"))
+    found = await backend.store.subjects(LOG, subjects.log(f"{tenant}.>"))
     return Owners(owners=tuple(sorted({subject.split(".")[-3] for subject in found})))
 
 
 @router.post("/index/owners/{owner}/rebuild")
-async def rebuild(runtime: RuntimeOf, tenant: Tenant, owner: Annotated[str, Path(pattern="^[a-z0-9]{33}$")]) -> Indexed:
+async def rebuild(backend: BackendOf, tenant: Tenant, owner: Annotated[str, Path(pattern="^[a-z0-9]{33}$")]) -> Indexed:
     """Drop what the index holds of one owner, and build it again from the log."""
     key = Key(tenant=tenant, owner=owner, kind="document", name="all")
-    return await runtime.bus.call(CatchUp(key=key, rebuild=True, patient=False), Indexed, 6 * INDEX_SECONDS)
+    return await backend.bus.call(CatchUp(key=key, rebuild=True, patient=False), Indexed, 6 * INDEX_SECONDS)
 
 
 def _pattern(key: Key) -> str:
@@ -105,10 +105,10 @@ def _pattern(key: Key) -> str:
 
 
 async def _change(
-    runtime: Runtime, key: Key, documents: Sequence[Document] = (), delete: Sequence[str] = ()
+    backend: Backend, key: Key, documents: Sequence[Document] = (), delete: Sequence[str] = ()
 ) -> Changed:
-    last = await runtime.store.last(LOG, subjects.log(_pattern(key)))
+    last = await backend.store.last(LOG, subjects.log(_pattern(key)))
     task = StoreDocuments(key=key, basis=last.seq if last else 0, documents=tuple(documents), delete=tuple(delete))
-    changed = await runtime.bus.call(task, Changed, INDEX_SECONDS)
-    await runtime.bus.call(CatchUp(key=key, patient=False), Indexed, INDEX_SECONDS)
+    changed = await backend.bus.call(task, Changed, INDEX_SECONDS)
+    await backend.bus.call(CatchUp(key=key, patient=False), Indexed, INDEX_SECONDS)
     return changed

@@ -18,24 +18,28 @@ T = TypeVar("T", bound=BaseModel)
 MAX_RUNNING = 2
 MAX_SECONDS = 300
 
-_running: set[object] = set()
 
+class Replays:
+    def __init__(self) -> None:
+        self._running: set[object] = set()
 
-async def ask(request: Request, question: WhatIf | Why, export: AsyncGenerator[bytes, None], reply: type[T]) -> T:
-    if len(_running) >= MAX_RUNNING:
-        raise FourfoldError.of("overloaded", "The gateway is busy with other replays. Try again, or use the CLI.")
-    _running.add(export)
-    try:
-        async with asyncio.timeout(MAX_SECONDS), aclosing(export):
-            output = await _run(request, question, export)
-    except TimeoutError:
-        message = f"The gateway gives a replay {MAX_SECONDS} seconds. `fourfold replay` and `why` have no limit."
-        raise FourfoldError.of("deadline_exceeded", message) from None
-    finally:
-        _running.discard(export)
-    if output.startswith(b'{"error":'):
-        raise FourfoldError(ErrorReply.model_validate_json(output).error)
-    return reply.model_validate_json(output)
+    async def ask(
+        self, request: Request, question: WhatIf | Why, export: AsyncGenerator[bytes, None], reply: type[T]
+    ) -> T:
+        if len(self._running) >= MAX_RUNNING:
+            raise FourfoldError.of("overloaded", "The gateway is busy with other replays. Try again, or use the CLI.")
+        self._running.add(export)
+        try:
+            async with asyncio.timeout(MAX_SECONDS), aclosing(export):
+                output = await _run(request, question, export)
+        except TimeoutError:
+            message = f"The gateway gives a replay {MAX_SECONDS} seconds. `fourfold replay` and `why` have no limit."
+            raise FourfoldError.of("deadline_exceeded", message) from None
+        finally:
+            self._running.discard(export)
+        if output.startswith(b'{"error":'):
+            raise FourfoldError(ErrorReply.model_validate_json(output).error)
+        return reply.model_validate_json(output)
 
 
 async def _run(request: Request, question: WhatIf | Why, export: AsyncGenerator[bytes, None]) -> bytes:

@@ -6,11 +6,12 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Response
 
-from fourfold.adapters.offload import offload
-from fourfold.gateway.context import PathId, RuntimeOf, Session, Tenant, json_response
-from fourfold.memory.log import Head, MemoryLog
-from fourfold.memory.records import described, existing, is_live
-from fourfold.memory.state import command_id
+from fourfold.adapters.http import json_response
+from fourfold.adapters.jetstream.memories import MemoryHead
+from fourfold.core.offload import offload
+from fourfold.core.write.memory.records import described, existing, is_live
+from fourfold.core.write.memory.state import command_id
+from fourfold.gateway.context import BackendOf, PathId, Session, Tenant
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.memory import (
     Memory,
@@ -28,11 +29,11 @@ from fourfold_schemas.subjects import Key
 router = APIRouter(prefix="/v1", tags=["memories"])
 
 
-async def _memory(runtime: RuntimeOf, tenant: Tenant, user: PathId) -> Head:
-    return await MemoryLog.of(runtime).head(Key.memory(tenant, user))
+async def _memory(backend: BackendOf, tenant: Tenant, user: PathId) -> MemoryHead:
+    return await backend.memories.head(Key.memory(tenant, user))
 
 
-UserMemory = Annotated[Head, Depends(_memory)]
+UserMemory = Annotated[MemoryHead, Depends(_memory)]
 Scope = Annotated[str | None, Query(min_length=1, max_length=256)]
 RequestId = Annotated[
     str | None,
@@ -40,7 +41,7 @@ RequestId = Annotated[
 ]
 
 
-def _request(head: Head, request_id: str | None, *body: object) -> dict[str, Any]:
+def _request(head: MemoryHead, request_id: str | None, *body: object) -> dict[str, Any]:
     return {"key": head.key, "basis": head.seq, "id": command_id(None, request_id or secrets.token_hex(), *body)}
 
 
@@ -53,7 +54,7 @@ def _scoped(body: str | None, query: str | None) -> dict[str, str | None]:
 
 @router.put("/users/{user:id}/memories/{key:id}", response_model=Memory)
 async def put_memory(
-    runtime: RuntimeOf,
+    backend: BackendOf,
     head: UserMemory,
     key: PathId,
     statement: Statement,
@@ -63,16 +64,16 @@ async def put_memory(
     """Set or correct a record. The new value supersedes the old."""
     statement = statement.model_copy(update=_scoped(statement.scope, scope))
     task = Remember(name=key, statement=statement, **_request(head, request_id, key, statement.model_dump_json()))
-    return json_response(await runtime.bus.call(task, Memory))
+    return json_response(await backend.bus.call(task, Memory))
 
 
 @router.delete("/users/{user:id}/memories/{key:id}", response_model=Memory)
 async def retract_memory(
-    runtime: RuntimeOf, head: UserMemory, key: PathId, scope: Scope = None, request_id: RequestId = None
+    backend: BackendOf, head: UserMemory, key: PathId, scope: Scope = None, request_id: RequestId = None
 ) -> Response:
     """Retract a record. No window shows it again, and its history remains until the user is erased."""
     task = Retract(name=key, scope=scope, **_request(head, request_id, key, scope))
-    return json_response(await runtime.bus.call(task, Memory))
+    return json_response(await backend.bus.call(task, Memory))
 
 
 @router.get("/users/{user:id}/memories", response_model=MemoryList)
@@ -106,12 +107,12 @@ async def get_memory_history(head: UserMemory, key: PathId, scope: Scope = None)
 
 @router.post("/users/{user:id}/memory-tool", response_model=ToolResult)
 async def run_memory_tool(
-    runtime: RuntimeOf, head: UserMemory, call: ToolCall, scope: Scope = None, request_id: RequestId = None
+    backend: BackendOf, head: UserMemory, call: ToolCall, scope: Scope = None, request_id: RequestId = None
 ) -> Response:
     """Run one call of Anthropic's memory tool on this user's files."""
     call = call.model_copy(update=_scoped(call.scope, scope))
     task = RunMemoryTool(call=call, **_request(head, request_id, call.model_dump_json()))
-    return json_response(await runtime.bus.call(task, ToolResult))
+    return json_response(await backend.bus.call(task, ToolResult))
 
 
 @router.get("/sessions/{session:id}/scratchpad", response_model=Scratchpad)

@@ -6,11 +6,10 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
 import uvicorn
+from fastapi import FastAPI
 
-from fourfold.adapters.delivery import DRAIN_SECONDS
+from fourfold.adapters.jetstream.delivery import DRAIN_SECONDS
 from fourfold.gateway.access import check_binding
-from fourfold.gateway.app import create_app
-from fourfold.runtime import Runtime
 from fourfold.settings import Settings
 from fourfold_schemas.errors import FourfoldError
 
@@ -34,10 +33,10 @@ def listen(settings: Settings) -> socket.socket:
 
 
 @asynccontextmanager
-async def serving(runtime: Runtime, listener: socket.socket) -> AsyncIterator[str]:
-    """Yields the gateway's URL. On the way out, requests in flight get their replies."""
+async def serving(app: FastAPI, listener: socket.socket, stopping: asyncio.Event) -> AsyncIterator[str]:
+    """Yields the gateway's URL. On the way out it sets `stopping`, and requests in flight get their replies."""
     config = uvicorn.Config(
-        create_app(runtime, closing=lambda: server.should_exit),
+        app,
         http="httptools",
         ws="none",
         lifespan="off",
@@ -47,11 +46,12 @@ async def serving(runtime: Runtime, listener: socket.socket) -> AsyncIterator[st
         timeout_keep_alive=620,  # An agent's connection idles for as long as its model thinks.
         timeout_graceful_shutdown=DRAIN_SECONDS,
     )
-    server: _Server = _Server(config)
+    server = _Server(config)
     task = asyncio.create_task(server.serve([listener]))
     host, port = listener.getsockname()[:2]
     try:
         yield f"http://{f'[{host}]' if ':' in host else host}:{port}"
     finally:
+        stopping.set()
         server.should_exit = True
         await task

@@ -5,13 +5,14 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from fourfold import telemetry
-from fourfold.adapters.bus import Response as Encoded
-from fourfold.adapters.inbox import read_turn, submit
-from fourfold.adapters.offload import offload
-from fourfold.adapters.transcript import messages_after, read_reference
-from fourfold.gateway.context import PathId, RuntimeOf, Session, Tenant, json_response
-from fourfold.window.references import exact_text
-from fourfold.window.replies import reply_for
+from fourfold.adapters.http import json_response
+from fourfold.adapters.jetstream.bus import Response as Encoded
+from fourfold.adapters.jetstream.inbox import read_turn, submit
+from fourfold.adapters.jetstream.transcript import messages_after, read_reference
+from fourfold.core.offload import offload
+from fourfold.core.window.references import exact_text
+from fourfold.core.window.replies import reply_for
+from fourfold.gateway.context import BackendOf, PathId, Session, Tenant
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.messages import Referenced, Transcript
 from fourfold_schemas.turns import Delegation, Reply, Turn
@@ -27,44 +28,44 @@ _TURN_BODY = {"required": True, "content": {"application/json": {"schema": {"$re
 @router.post("/turns", response_model=Reply, openapi_extra={"requestBody": _TURN_BODY})
 async def publish_turn(request: Request, session: PathId) -> Response:
     """Publish what just happened, and get the request to send next."""
-    runtime, body = request.app.state.runtime, await request.body()
+    backend, body = request.app.state.backend, await request.body()
     with telemetry.move("gateway", request.headers):
         turn = await offload(len(body), read_turn, body)
-        reply = await submit(runtime.bus, runtime.settings, request.scope["tenant"], session, turn)
+        reply = await submit(backend.bus, backend.settings, request.scope["tenant"], session, turn)
     return json_response(reply.body, reply.status)
 
 
 @router.post("/delegations", response_model=Reply)
-async def delegate(runtime: RuntimeOf, tenant: Tenant, session: PathId, delegation: Delegation) -> Response:
+async def delegate(backend: BackendOf, tenant: Tenant, session: PathId, delegation: Delegation) -> Response:
     """Run read-only subtasks in parallel, and get a finding for each."""
     if not delegation.tasks:
         raise FourfoldError.of("invalid_request", "Give at least one task.", "tasks")
     turn = Turn(mode="delegate", **delegation.model_dump(exclude_unset=True))
-    reply = await submit(runtime.bus, runtime.settings, tenant, session, turn)
+    reply = await submit(backend.bus, backend.settings, tenant, session, turn)
     return json_response(reply.body, reply.status)
 
 
 @router.get("/turns/{turn_id:id}", response_model=Reply)
-async def get_turn(runtime: RuntimeOf, head: Session, turn_id: PathId) -> Response:
+async def get_turn(backend: BackendOf, head: Session, turn_id: PathId) -> Response:
     """A turn's reply again."""
-    outcome = await runtime.sessions.outcome(head, turn_id)
+    outcome = await backend.sessions.outcome(head, turn_id)
     if outcome is None:
         raise FourfoldError.of("not_found", "No turn with this id has ended.", "turn_id")
-    then = await runtime.sessions.at(head.key, outcome.seq)
+    then = await backend.sessions.at(head.key, outcome.seq)
     reply = Encoded.of(reply_for(then.state, then.event))
     return json_response(reply.body, reply.status)
 
 
 @router.get("/messages", response_model=Transcript)
 async def get_messages(
-    runtime: RuntimeOf,
+    backend: BackendOf,
     head: Session,
     after: Annotated[int, Query(ge=0)] = 0,
     limit: Annotated[int, Query(ge=1, le=10_000)] = 1000,
 ) -> Response:
     """The transcript as it was published, past message number `after`."""
     page, tokens = [], 0
-    async for message in messages_after(runtime.sessions, head.key, after):
+    async for message in messages_after(backend.sessions, head.key, after):
         page.append(message.published)
         if len(page) == limit or (tokens := tokens + sum(message.tokens)) > PAGE_TOKENS:
             break
@@ -73,9 +74,9 @@ async def get_messages(
 
 
 @router.get("/references/{ref:id}", response_model=Referenced)
-async def get_reference(runtime: RuntimeOf, head: Session, ref: PathId) -> Response:
+async def get_reference(backend: BackendOf, head: Session, ref: PathId) -> Response:
     """What a reference in one of this session's windows stands for."""
-    blocks = await read_reference(runtime.sessions, head.key, head.state, ref)
+    blocks = await read_reference(backend.sessions, head.key, head.state, ref)
     if blocks is None:
         raise FourfoldError.of("not_found", "This session has no such reference.", "ref")
     return json_response(Referenced(blocks=blocks, text=exact_text(blocks)))

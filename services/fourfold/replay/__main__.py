@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from fourfold.replay.changes import parse_changes
 from fourfold.replay.explanation import explain
 from fourfold.replay.export import Export
-from fourfold.replay.moments import moments
+from fourfold.replay.playback import play_back
 from fourfold.replay.whatif import compare
 from fourfold_schemas.errors import ErrorReply, FourfoldError
 from fourfold_schemas.inspection import WhatIf, Why
@@ -23,8 +23,8 @@ def _answer() -> str:
     try:
         export = Export(iter(partial(sys.stdin.buffer.read, 2**16), b""))
         if isinstance(question, Why):
-            return explain(moments(export), question.turn, question.text).model_dump_json()
-        return compare(export.session, moments(export), parse_changes(question.set)).model_dump_json()
+            return explain(play_back(export), question.turn, question.text).model_dump_json()
+        return compare(export.session, play_back(export), parse_changes(question.set)).model_dump_json()
     except FourfoldError as failure:
         return ErrorReply(error=failure.error).model_dump_json(include={"error"})
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import assert_never
 
-from fourfold.window.blocks import published_total
+from fourfold.core.window.content import published_total
 from fourfold_schemas.log import Accepted, Erased, Event, Failed, Found, Joined, Noted, Windowed
 
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from fourfold.window.blocks import published_total
-from fourfold.window.models import scaled
+from fourfold.core.window.content import published_total
+from fourfold.core.window.models import scaled
 from fourfold_schemas.inspection import TurnRow
 from fourfold_schemas.log import Accepted, Event, Failed, State, Windowed
 

@@ -4,13 +4,14 @@ import unicodedata
 from collections import deque
 from collections.abc import Iterable, Iterator
 
-from fourfold.compressor.quotations import system_text
-from fourfold.replay.moments import Moment, Wanted, no_such_turn
+from fourfold.core.compress.note.quotations import system_text
+from fourfold.core.window.content import as_blocks, block_text, leaves
+from fourfold.core.window.frame import tool_name
+from fourfold.core.window.intake import blocks_of
+from fourfold.core.window.references import reference
+from fourfold.replay.playback import PlayedCommit, Wanted, no_such_turn
 from fourfold.replay.views import candidates
-from fourfold.window.blocks import as_blocks, block_text, leaves
-from fourfold.window.frame import tool_name
-from fourfold.window.intake import blocks_of
-from fourfold.window.references import reference
+from fourfold_schemas.blocks import CallBlock, ResultBlock
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.inspection import Cause, Explanation, Place
 from fourfold_schemas.log import Accepted, Found, Noted, Windowed
@@ -53,10 +54,10 @@ class _Trail:
         self._removal: list[Cause] = []
         self._published = False
 
-    def take(self, moment: Moment) -> None:
-        event, turn = moment.event, moment.turn
+    def take(self, played: PlayedCommit) -> None:
+        event, turn = played.event, played.turn
         if isinstance(event, Accepted):
-            self._accepted(moment, event)
+            self._accepted(played, event)
         elif isinstance(event, Found):
             said = [event.finding.answer, *(quote.text for quote in event.finding.quotes)]
             self._store(self._find(turn, f"the finding of subtask {event.index + 1}", "\n".join(said)))
@@ -65,21 +66,21 @@ class _Trail:
         elif isinstance(event, Windowed):
             for answer in event.answers.values():
                 self._store(self._find(turn, _NAMES["answer"], "\n".join(map(block_text, as_blocks(answer.content)))))
-            self._windowed(moment, event)
+            self._windowed(played, event)
 
-    def explanation(self, moment: Moment, event: Windowed) -> Explanation:
-        offered = moment.state.window.frame.tools
+    def explanation(self, played: PlayedCommit, event: Windowed) -> Explanation:
+        offered = played.state.window.frame.tools
         tools = [place for name, place in self._tools.items() if offered is None or name in offered]
         shown = [*self._system, *tools, *self._shown]
         return Explanation(
             text=self._text,
-            turn=moment.turn,
-            turn_id=moment.turn_id,
+            turn=played.turn,
+            turn_id=played.turn_id,
             stored=[*self._first, *self._stored],
             stored_count=self._count,
             in_window=bool(shown),
-            shown=[place.model_copy(update={"turn": moment.turn}) for place in shown[: 2 * _PLACES]],
-            causes=[] if shown else [*self._removal, *self._passed_over(moment, event)],
+            shown=[place.model_copy(update={"turn": played.turn}) for place in shown[: 2 * _PLACES]],
+            causes=[] if shown else [*self._removal, *self._passed_over(played, event)],
         )
 
     def _find(self, turn: int, where: str, text: str, ref: str | None = None) -> list[Place]:
@@ -96,8 +97,8 @@ class _Trail:
         self._count += len(places)
         return places
 
-    def _accepted(self, moment: Moment, event: Accepted) -> None:
-        turn = moment.turn
+    def _accepted(self, played: PlayedCommit, event: Accepted) -> None:
+        turn = played.turn
         if prompt := event.prompt:
             had = self._system or self._tools
             system = system_text(prompt)
@@ -109,7 +110,7 @@ class _Trail:
             if had and not (self._system or self._tools):
                 detail = "The caller replaced the system prompt or tools that held it."
                 self._removal = [Cause(turn=turn, move="write", type="replaced", detail=detail)]
-        if event.setup and event.setup.scratchpad != moment.before.setup.scratchpad:
+        if event.setup and event.setup.scratchpad != played.before.setup.scratchpad:
             self._store(self._find(turn, _NAMES["scratchpad"], event.setup.scratchpad))
         for message in event.messages:
             blocks = [] if message.preamble else blocks_of(message)
@@ -119,18 +120,18 @@ class _Trail:
                 self._waiting += found
                 self._published |= bool(found)
 
-    def _windowed(self, moment: Moment, event: Windowed) -> None:
+    def _windowed(self, played: PlayedCommit, event: Windowed) -> None:
         had, self._waiting = [*self._shown, *self._waiting], []
         self._shown = [] if event.draft.rewrite else self._shown
         for part in event.draft.parts:
             where = _NAMES.get(part.kind) or _kind(part.role, part.type)
-            self._shown += self._find(moment.turn, where, block_text(part.block), part.ref)
+            self._shown += self._find(played.turn, where, block_text(part.block), part.ref)
         if had and not self._shown:
             # A note or a recalled turn may outlast the message. Both steps are worth telling.
             first = [] if any(place.ref for place in had) else self._removal[:1]
-            self._removal = [*first, *self._removed(moment.turn, event, had)][:_PLACES]
+            self._removal = [*first, *self._removed(played.turn, event, had)][:_PLACES]
         elif (gone := [place for place in had if place.ref]) and not any(place.ref for place in self._shown):
-            self._removal = list(self._removed(moment.turn, event, gone))[:_PLACES]
+            self._removal = list(self._removed(played.turn, event, gone))[:_PLACES]
 
     def _removed(self, turn: int, event: Windowed, had: list[Place]) -> Iterator[Cause]:
         because = f" The window was rewritten because {event.draft.rewrite}." if event.draft.rewrite else ""
@@ -148,9 +149,9 @@ class _Trail:
                 detail = f"It was in {place.where}, and was not carried over.{because}"
             yield Cause(turn=turn, move=move, type=kind, detail=detail)
 
-    def _passed_over(self, moment: Moment, event: Windowed) -> Iterator[Cause]:
-        turn, policy = moment.turn, moment.state.setup.policy
-        proposed = candidates(event.selection, moment.state.window.parts)
+    def _passed_over(self, played: PlayedCommit, event: Windowed) -> Iterator[Cause]:
+        turn, policy = played.turn, played.state.setup.policy
+        proposed = candidates(event.selection, played.state.window.parts)
         holding = [found for found in proposed if self._needle in _plain(found.hit.text).lower()]
         for found in holding[:_PLACES]:
             hit = found.hit
@@ -173,18 +174,18 @@ class _Trail:
 
 
 def _kind(role: str, block: str | None) -> str:
-    return {"tool_use": "a tool call", "tool_result": "a tool result"}.get(block or "", f"the {role}'s message")
+    return {CallBlock.TYPE: "a tool call", ResultBlock.TYPE: "a tool result"}.get(block or "", f"the {role}'s message")
 
 
-def explain(moments: Iterable[Moment], wanted: Wanted, text: str) -> Explanation:
+def explain(commits: Iterable[PlayedCommit], wanted: Wanted, text: str) -> Explanation:
     trail, turns = _Trail(text), 0
     found: Explanation | int | None = None
-    for moment in moments:
-        turns = moment.turn
+    for played in commits:
+        turns = played.turn
         if not (isinstance(wanted, int) and turns > wanted):
-            trail.take(moment)
-        if moment.matches(wanted) and (wanted is not None or moment.handed_out):
-            found = trail.explanation(moment, event) if (event := moment.handed_out) else turns
+            trail.take(played)
+        if played.matches(wanted) and (wanted is not None or played.handed_out):
+            found = trail.explanation(played, event) if (event := played.handed_out) else turns
     if found is None:
         raise no_such_turn(wanted, turns)
     if isinstance(found, int):

@@ -5,9 +5,9 @@ from collections import OrderedDict
 from collections.abc import Iterable, Sequence
 from itertools import chain, takewhile
 
-from fourfold.window.anthropic import write_system
-from fourfold.window.blocks import block_text, leaves
-from fourfold.window.intake import blocks_of
+from fourfold.core.window.content import block_text, leaves, system_blocks
+from fourfold.core.window.intake import blocks_of
+from fourfold_schemas.blocks import CallBlock
 from fourfold_schemas.log import State
 from fourfold_schemas.messages import Message
 
@@ -40,7 +40,7 @@ class Values:
 def missing(values: Sequence[str], state: State) -> list[str]:
     """The values that the window does not show. Newer parts come first, since that is where most are."""
     blocks = chain(
-        (part.block for part in reversed(state.window.parts)), write_system(state.prompt.system, state.prompt.preamble)
+        (part.block for part in reversed(state.window.parts)), system_blocks(state.prompt.system, state.prompt.preamble)
     )
     left = list(values)
     for text in chain(map(block_text, blocks), leaves(list(state.prompt.tools))):
@@ -52,7 +52,7 @@ def missing(values: Sequence[str], state: State) -> list[str]:
 def _values(messages: Iterable[Message]) -> list[str]:
     """Words that prose would not have. A tool's name is left out, since the model has it from the tool list."""
     texts = (
-        "\n".join(leaves(block["input"])) if block["type"] == "tool_use" else block_text(block)
+        "\n".join(leaves(CallBlock(block).input)) if CallBlock.matches(block) else block_text(block)
         for message in messages
         for block in blocks_of(message)
     )

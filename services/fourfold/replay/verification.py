@@ -6,13 +6,12 @@ from importlib.metadata import version
 from itertools import zip_longest
 from typing import Any
 
-from fourfold.compressor.decision import compress
-from fourfold.replay.moments import Moment
-from fourfold.window.assembly import assemble
-from fourfold.window.blocks import compact_json
-from fourfold.window.findings import joined
-from fourfold.window.sealing import seal
-from fourfold.window.state import evolve
+from fourfold.core.isolate.join import joined
+from fourfold.core.turn import Outside, propose, sealed
+from fourfold.core.window.assembly import assemble
+from fourfold.core.window.content import compact_json
+from fourfold.core.window.state import evolve
+from fourfold.replay.playback import PlayedCommit
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.inspection import Difference, Verdict
 from fourfold_schemas.isolation import Finding
@@ -22,27 +21,29 @@ Mismatch = tuple[str, str, str]
 """A path, with what was recorded and what was replayed there."""
 
 _ABSENT = object()
+_WORKING_NOTES = {"draft": {"parts": {"__all__": {"quotes"}}, "reads": {"__all__": {"sections"}}}}
+"""They repeat what the text beside them says, and older logs lack them."""
 _CONTEXT = 80
 _MAX_RELEASES = 20
 
 
-def verify(session: str, moments: Iterable[Moment]) -> Verdict:
+def verify(session: str, commits: Iterable[PlayedCommit]) -> Verdict:
     """Comparing stops at the first difference. The rest is still read, so that damage to an export is found."""
     turns = windows = failed = 0
     releases: dict[str, None] = {}
     difference = None
-    for moment in moments:
-        event, turns = moment.event, moment.turn
+    for played in commits:
+        event, turns = played.event, played.turn
         if len(releases) < _MAX_RELEASES:
-            releases[moment.commit.release] = None
+            releases[played.commit.release] = None
         failed += isinstance(event, Failed)
         if difference or not isinstance(event, Windowed | Joined):
             continue
-        if found := _window(moment, event) if isinstance(event, Windowed) else _join(moment, event):
+        if found := _window(played, event) if isinstance(event, Windowed) else _join(played, event):
             difference = Difference(
-                turn=turns, turn_id=moment.turn_id, path=found[0], recorded=found[1], replayed=found[2]
+                turn=turns, turn_id=played.turn_id, path=found[0], recorded=found[1], replayed=found[2]
             )
-        elif moment.handed_out:
+        elif played.handed_out:
             windows += 1
     return Verdict(
         session=session,
@@ -55,35 +56,38 @@ def verify(session: str, moments: Iterable[Moment]) -> Verdict:
     )
 
 
-def _window(moment: Moment, recorded: Windowed) -> Mismatch | None:
+def _window(played: PlayedCommit, recorded: Windowed) -> Mismatch | None:
     """Equal events fold to equal states, and so to the same request. One is assembled only to show a difference."""
-    basis = moment.basis(recorded)
+    basis = played.basis(recorded)
+    findings = iter(recorded.findings)
+    outside = Outside(
+        recorded.answers, lambda _: recorded.selection, lambda _: next(findings, Finding(status="failed"))
+    )
     try:
-        draft = compress(basis.state, recorded.selection, recorded.answers)
-        if len(draft.reads) != len(recorded.findings):
-            return "draft.reads", f"{len(recorded.findings)} findings", f"{len(draft.reads)} reads"
-        again = seal(moment.before, basis.seq, recorded.answers, recorded.selection, draft, recorded.findings)
+        proposal = propose(basis.state, basis.seq, outside)
+        if len(proposal.findings) != len(recorded.findings):
+            return "draft.reads", f"{len(recorded.findings)} findings", f"{len(proposal.findings)} reads"
+        again = sealed(proposal, played.before)
     except FourfoldError as failure:
         return "request", "a window", str(failure)
     if _decided(again) == _decided(recorded):
         return None
-    request = assemble(evolve(moment.before, again, moment.seq))
+    request = assemble(evolve(played.before, again, played.seq))
     return first_mismatch(
-        {"request": assemble(moment.state)} | recorded.model_dump(mode="json"),
+        {"request": assemble(played.state)} | recorded.model_dump(mode="json"),
         {"request": request} | again.model_dump(mode="json"),
     )
 
 
 def _decided(event: Windowed) -> str:
     """As text, since equality would overlook the order of keys."""
-    return event.model_dump_json(include={"draft", "receipt", "sent"})
+    return event.model_dump_json(include={"draft", "receipt", "sent"}, exclude=_WORKING_NOTES)
 
 
-def _join(moment: Moment, recorded: Joined) -> Mismatch | None:
-    turn = moment.before.open
+def _join(played: PlayedCommit, recorded: Joined) -> Mismatch | None:
+    turn = played.before.open
     tasks = turn.plan.tasks if turn and turn.plan else ()
-    found = turn.found if turn else {}
-    findings = joined(tasks, [found.get(index) or Finding(status="timed_out") for index in range(len(tasks))])
+    findings = joined(tasks, turn.found if turn else {})
     again = recorded.model_copy(update={"findings": findings})
     return first_mismatch(recorded.model_dump(mode="json"), again.model_dump(mode="json"))
 

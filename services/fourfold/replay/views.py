@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 
-from fourfold.compressor.steps import WHOLE
-from fourfold.replay.moments import Moment, Wanted, no_such_turn
-from fourfold.window.blocks import block_text, compact_json, inner
-from fourfold.window.media import media_tokens
-from fourfold.window.replies import reply_for
+from fourfold.core.compress.steps import WHOLE
+from fourfold.core.window.content import block_text, compact_json, inner
+from fourfold.core.window.media import media_tokens
+from fourfold.core.window.replies import reply_for
+from fourfold.replay.playback import PlayedCommit, Wanted, no_such_turn
 from fourfold_schemas.base import Json
+from fourfold_schemas.blocks import CallBlock, ResultBlock, ThinkingBlock
 from fourfold_schemas.inspection import Candidate, PartView, Status, SubtaskView, TurnView
 from fourfold_schemas.log import Accepted, Failed, Found, Joined, Windowed
 from fourfold_schemas.selection import Selection
@@ -15,19 +16,19 @@ from fourfold_schemas.turns import Reply
 from fourfold_schemas.window import Part
 
 
-def find_turn(moments: Iterable[Moment], wanted: Wanted) -> Moment:
+def find_turn(commits: Iterable[PlayedCommit], wanted: Wanted) -> PlayedCommit:
     """The last moment of the turn's latest attempt. If no turn has a window, the default is the latest of any kind."""
     found = latest = None
-    for moment in moments:
-        latest = moment if moment.matches(moment.turn) else latest
-        found = moment if moment.matches(wanted) else found
+    for played in commits:
+        latest = played if played.matches(played.turn) else latest
+        found = played if played.matches(wanted) else found
     found = found or (latest if wanted is None else None)
     if found is None:
         raise no_such_turn(wanted, latest.turn if latest else 0)
     return found
 
 
-def view_of(last: Moment) -> TurnView:
+def view_of(last: PlayedCommit) -> TurnView:
     event, turn = last.event, (*last.earlier, last)
     reply = None if last.state.open else reply_for(last.state, event)
     view = TurnView(
@@ -71,7 +72,7 @@ def candidates(selection: Selection, parts: Sequence[Part]) -> list[Candidate]:
     ]
 
 
-def _status(last: Moment) -> Status:
+def _status(last: PlayedCommit) -> Status:
     if last.state.open:
         return "open"
     if isinstance(last.event, Failed):
@@ -79,18 +80,18 @@ def _status(last: Moment) -> Status:
     return "window" if last.handed_out else "delegated" if isinstance(last.event, Joined) else "stored"
 
 
-def _seconds(first: Moment, last: Moment) -> float:
+def _seconds(first: PlayedCommit, last: PlayedCommit) -> float:
     return max(0, (last.commit.at - first.commit.at).total_seconds())  # Two replicas' clocks may disagree.
 
 
-def _subtasks(turn: Sequence[Moment]) -> list[SubtaskView]:
+def _subtasks(turn: Sequence[PlayedCommit]) -> list[SubtaskView]:
     first = turn[0]
     if not isinstance(first.event, Accepted) or first.event.plan is None:
         return []
     seconds = {m.event.index: _seconds(first, m) for m in turn if isinstance(m.event, Found)}
     findings = {m.event.index: m.event.finding for m in turn if isinstance(m.event, Found)}
-    for moment in turn:
-        findings |= enumerate(moment.event.findings) if isinstance(moment.event, Joined) else ()
+    for played in turn:
+        findings |= enumerate(played.event.findings) if isinstance(played.event, Joined) else ()
     return [
         SubtaskView(question=task.question, seconds=seconds.get(index), finding=findings.get(index))
         for index, task in enumerate(first.event.plan.tasks)
@@ -112,10 +113,10 @@ def _readable(block: Json) -> str:
     kind = block["type"]
     if kind == "text":
         return block_text(block)
-    if kind == "tool_use":
+    if kind == CallBlock.TYPE:
         return f"{block['name']}({compact_json(block['input'])})"
-    if kind in ("tool_result", "document", "search_result") and inner(block):
+    if kind in (ResultBlock.TYPE, "document", "search_result") and inner(block):
         return "\n".join(map(_readable, inner(block)))
-    if kind in ("thinking", "redacted_thinking", "tool_result") or media_tokens(block) is not None:
+    if kind in (*ThinkingBlock.TYPES, ResultBlock.TYPE) or media_tokens(block) is not None:
         return str(block.get("thinking") or f"[{kind}]")
     return compact_json(block)

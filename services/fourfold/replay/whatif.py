@@ -3,12 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from fourfold.compressor.decision import compress
+from fourfold.core.turn import Outside, propose, sealed
+from fourfold.core.window.state import evolve
 from fourfold.replay.costs import Meter
-from fourfold.replay.moments import Moment
+from fourfold.replay.playback import PlayedCommit
 from fourfold.replay.usage import Values, missing
-from fourfold.window.sealing import seal
-from fourfold.window.state import evolve
 from fourfold_schemas.base import Json
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.inspection import Comparison, Totals
@@ -66,43 +65,45 @@ class _Branch:
         self.refusal: str | None = None
         self._changes, self._streak = changes, 0
 
-    def event_for(self, moment: Moment) -> Event:
-        event = moment.event
+    def event_for(self, played: PlayedCommit) -> Event:
+        event = played.event
         if isinstance(event, Accepted) and (event.setup or not self.state.turns):
-            setup = moment.state.setup
+            setup = played.state.setup
             was, policy = setup.policy, setup.policy.merged(self._changes)
             reach = ("off", "session", "user").index
             self.doubts["wider"] |= policy.max_passages > was.max_passages or reach(policy.recall) > reach(was.recall)
             self.doubts["server"] |= "anthropic" in (policy.compression, was.compression)
             return event.model_copy(update={"setup": setup.model_copy(update={"policy": policy})})
         if isinstance(event, Windowed):
-            return self._window(moment, event)
+            return self._window(played, event)
         if isinstance(event, Failed) and event.error.type == "over_budget":
-            return self._window(moment, None)
+            return self._window(played, None)
         self.doubts["notes"] += isinstance(event, Noted)
         return event
 
-    def _window(self, moment: Moment, recorded: Windowed | None) -> Windowed | Failed:
+    def _window(self, played: PlayedCommit, recorded: Windowed | None) -> Windowed | Failed:
         state, answers = self.state, recorded.answers if recorded else {}
         selection = self._narrowed(recorded.selection) if recorded else Selection()
         basis = state
-        if recorded and (ahead := moment.basis(recorded).state.ahead) is not state.ahead:
+        if recorded and (ahead := played.basis(recorded).state.ahead) is not state.ahead:
             basis = state.model_copy(update={"ahead": ahead})
         # A finding answers one question about one text, and is used for nothing else.
         reads = zip(recorded.draft.reads, recorded.findings, strict=False) if recorded else ()
         known = {(read.ref, read.text, read.question): finding for read, finding in reads}
+        outside = Outside(
+            answers, lambda _: selection, lambda read: known.get((read.ref, read.text, read.question), _NO_FINDING)
+        )
         try:
-            draft = compress(basis, selection, answers)
-            findings = [known.get((read.ref, read.text, read.question), _NO_FINDING) for read in draft.reads]
-            event = seal(state, moment.seq, answers, selection, draft, findings)
+            proposal = propose(basis, played.seq, outside)
+            event = sealed(proposal, state)
         except FourfoldError as failure:
-            return self._failed(moment, failure, new=recorded is not None)
+            return self._failed(played, failure, new=recorded is not None)
         self._streak = 0
-        wanted = sum(finding is _NO_FINDING or bool(finding.quotes) for finding in findings)
+        wanted = sum(finding is _NO_FINDING or bool(finding.quotes) for finding in proposal.findings)
         self.doubts["reads"] += wanted - sum(edit.type == "read" for edit in event.receipt.edits)
         self.doubts["rescued"] += recorded is None
-        if recorded and moment.asks and state.setup.policy.recall != "off":
-            self.doubts["recall"] += draft.outside > recorded.draft.outside
+        if recorded and played.asks and state.setup.policy.recall != "off":
+            self.doubts["recall"] += event.draft.outside > recorded.draft.outside
         return event
 
     def _narrowed(self, selection: Selection) -> Selection:
@@ -112,30 +113,30 @@ class _Branch:
         kept = tuple(hit for hit in selection.history if recall == "session" and hit.n)
         return selection.model_copy(update={"history": kept})
 
-    def _failed(self, moment: Moment, failure: FourfoldError, new: bool) -> Failed:
+    def _failed(self, played: PlayedCommit, failure: FourfoldError, new: bool) -> Failed:
         self._streak += new
         if new and not self.refusal:
-            self.refusal = f"Turn {moment.turn} is the first that would fail. {failure.error.message}"
+            self.refusal = f"Turn {played.turn} is the first that would fail. {failure.error.message}"
         if self._streak >= MAX_FAILURES:
             raise FourfoldError.of("over_budget", f"{MAX_FAILURES} turns in a row get no window. {self.refusal}")
         return Failed(error=failure.error)
 
 
-def compare(session: str, moments: Iterable[Moment], changes: Json) -> Comparison:
+def compare(session: str, commits: Iterable[PlayedCommit], changes: Json) -> Comparison:
     """`changes` are laid over every policy that the session had."""
     branch, values, before, after = _Branch(changes), Values(), _Tally(), _Tally()
     lost: dict[str, None] = {}
-    for moment in moments:
-        if isinstance(moment.event, Accepted) and (messages := moment.event.messages):
+    for played in commits:
+        if isinstance(played.event, Accepted) and (messages := played.event.messages):
             used = values.used_by(messages)
             lost_anyway = set(before.answered(used))
             for value in after.answered(used):
                 if value not in lost_anyway and len(lost) < _EXAMPLES:
                     lost[value] = None
             values.remember(messages)
-        before.take(moment.before, moment.event, moment.state)
-        event = branch.event_for(moment)
-        state, branch.state = branch.state, evolve(branch.state, event, moment.seq)
+        before.take(played.before, played.event, played.state)
+        event = branch.event_for(played)
+        state, branch.state = branch.state, evolve(branch.state, event, played.seq)
         after.take(state, event, branch.state)
     caveats = [text for name, text in _CAVEATS.items() if branch.doubts[name]]
     return Comparison(

@@ -1,0 +1,1 @@
+"""The NATS server that `serve` runs by itself."""

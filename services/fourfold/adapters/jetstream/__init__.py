@@ -1,0 +1,1 @@
+"""NATS JetStream, as log, queue and key store."""

@@ -1,0 +1,140 @@
+"""Sending: work to the workers, turns to the inbox, and replies to whoever waits for them."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import TypeVar
+
+import nats.errors
+from nats.aio.msg import Msg
+from pydantic import BaseModel
+
+from fourfold import telemetry
+from fourfold.adapters.jetstream.store import INLINE_BYTES, PIECE_BYTES, Store, pieces
+from fourfold.adapters.jetstream.streams import PARCELS
+from fourfold_schemas import subjects
+from fourfold_schemas.errors import Error, ErrorReply, FourfoldError
+from fourfold_schemas.subjects import TOKEN
+from fourfold_schemas.work import Task
+
+PARCEL = "Fourfold-Parcel"
+"""`<id>/<pieces>`: the body was published beforehand, in pieces."""
+PIECE = "Fourfold-Piece"
+"""`<index>/<pieces>` on each piece of a reply that is too large for one message."""
+STATUS, DIGEST, REPLY_TO = "Fourfold-Status", "Fourfold-Digest", "Fourfold-Reply-To"
+MAX_PIECES = 1024
+_WHOLE_REPLY_BYTES = 1_000_000
+
+R = TypeVar("R", bound=BaseModel)
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    """A reply, still encoded, with the HTTP status that fits it."""
+
+    status: int
+    body: bytes
+
+    @classmethod
+    def of(cls, reply: BaseModel) -> "Response":
+        return cls(reply.error.status if isinstance(reply, ErrorReply) else 200, reply.model_dump_json().encode())
+
+    def parsed(self, kind: type[R]) -> R:
+        if self.status != 200:
+            raise FourfoldError(ErrorReply.model_validate_json(self.body).error)
+        return kind.model_validate_json(self.body)
+
+
+@dataclass(frozen=True, slots=True)
+class Parcel:
+    prefix: str
+    count: int
+
+    @classmethod
+    def named(cls, tenant: str, name: str, headers: Mapping[str, str] | None) -> "Parcel | None":
+        """The parcel that a message's header names. It can only be one of the message's own tenant and session."""
+        if not headers or PARCEL not in headers:
+            return None
+        id, _, count = headers[PARCEL].partition("/")
+        if len(id) > 64 or not TOKEN.fullmatch(id) or count not in map(str, range(1, MAX_PIECES + 1)):
+            raise FourfoldError.of("invalid_request", f"Write <id>/<pieces>, with up to {MAX_PIECES} pieces.", PARCEL)
+        return cls(subjects.parcels(tenant, name, id), int(count))
+
+
+class Bus:
+    def __init__(self, store: Store) -> None:
+        self.store, self.connection = store, store.connection
+
+    async def send(self, task: Task, id: str | None = None, reply_to: str | None = None) -> None:
+        """Queue a task. Sending it again under the same `id`, within a turn's lifetime, does nothing."""
+        subject = subjects.work(task.worker, task.topic, task.key.path)
+        headers = {"Nats-Msg-Id": f"{task.worker}.{task.topic}.{id}"} if id else {}
+        headers |= {REPLY_TO: reply_to} if reply_to else {}
+        await self.post(subject, task.key.tenant, task.key.parcels, task.model_dump_json().encode(), headers)
+
+    async def call(self, task: Task, kind: type[R], timeout: float = 60) -> R:
+        """Queue a task, and wait for what its handler returns or raises."""
+        inbox = self.connection.new_inbox()
+        async with self.listen(inbox) as reply:
+            await self.send(task, reply_to=inbox)
+            await asyncio.wait([reply], timeout=timeout)
+        if not reply.done():
+            message = f"No {task.worker} answered within {timeout:g} s. The request stays queued."
+            raise FourfoldError.of("deadline_exceeded", message, stored=None)
+        return reply.result().parsed(kind)
+
+    async def post(
+        self, subject: str, tenant: str, name: str, data: bytes, headers: dict[str, str], stub: bytes = b""
+    ) -> None:
+        """Store a message in its stream. A large body goes ahead as a parcel, and `stub` stands in for it."""
+        headers = headers | telemetry.trace_headers()
+        if len(data) > INLINE_BYTES:
+            id = secrets.token_hex(12)
+            count = await self.store.put_pieces(subjects.parcels(tenant, name, id), data)
+            data, headers[PARCEL] = stub, f"{id}/{count}"
+        await self.store.append(subject, data, headers or None)
+
+    async def open(self, parcel: Parcel, limit: int | None = None) -> bytes:
+        return await self.store.get_pieces(PARCELS, parcel.prefix, parcel.count, limit)
+
+    async def discard(self, parcel: Parcel) -> None:
+        await self.store.purge(PARCELS, f"{parcel.prefix}.*")
+
+    async def reply(self, subject: str, response: Response, digest: str = "") -> None:
+        """Replies are not stored: whoever misses one asks again."""
+        headers = {STATUS: str(response.status)} | ({DIGEST: digest} if digest else {})
+        if len(response.body) <= _WHOLE_REPLY_BYTES:
+            await self.connection.publish(subject, response.body, headers=headers)
+            return
+        split = pieces(response.body, PIECE_BYTES)
+        for place, piece in enumerate(split):
+            await self.connection.publish(subject, piece, headers=headers | {PIECE: f"{place}/{len(split)}"})
+
+    async def refuse(self, tenant: str, session: str, turn_id: str, error: Error, digest: str = "") -> None:
+        """Tell a turn's caller of a failure that does not end the turn."""
+        reply = Response.of(ErrorReply(turn_id=turn_id, error=error))
+        await self.reply(subjects.windows(tenant, session, subjects.token(turn_id)), reply, digest)
+
+    @asynccontextmanager
+    async def listen(self, subject: str, digest: str = "") -> AsyncIterator["asyncio.Future[Response]"]:
+        """The first whole reply on `subject`. One that answers a body with another digest is passed over."""
+        reply: asyncio.Future[Response] = asyncio.get_running_loop().create_future()
+        received: dict[tuple[int, int], bytes] = {}
+
+        async def collect(message: Msg) -> None:
+            headers = message.headers or {}
+            if reply.done() or STATUS not in headers or headers.get(DIGEST, digest) != digest:
+                return
+            place, count = map(int, headers.get(PIECE, "0/1").split("/"))
+            received[place, count] = message.data
+            if all((at, count) in received for at in range(count)):
+                reply.set_result(Response(int(headers[STATUS]), b"".join(received[at, count] for at in range(count))))
+
+        subscription = await self.connection.subscribe(subject, cb=collect)
+        try:
+            yield reply
+        finally:
+            with suppress(nats.errors.Error):
+                await subscription.unsubscribe()

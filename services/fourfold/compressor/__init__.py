@@ -1,1 +1,0 @@
-"""Compress: shrink results, clear old ones, then summarise old turns."""

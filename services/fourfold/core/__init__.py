@@ -1,0 +1,1 @@
+"""Every decision of a turn. Nothing here touches NATS, HTTP, a disk or a clock. Start with `turn.py`."""

@@ -1,0 +1,1 @@
+"""Compress: shrink results, clear old ones, then shorten old turns."""

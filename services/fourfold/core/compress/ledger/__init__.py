@@ -1,0 +1,1 @@
+"""The exact values of what has left the window."""

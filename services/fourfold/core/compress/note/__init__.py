@@ -1,0 +1,1 @@
+"""The note that stands for old turns."""

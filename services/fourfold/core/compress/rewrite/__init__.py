@@ -1,0 +1,1 @@
+"""When a window is rewritten, and what stays in it."""

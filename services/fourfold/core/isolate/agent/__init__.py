@@ -1,0 +1,1 @@
+"""Reading with a model, whose quotes are checked."""

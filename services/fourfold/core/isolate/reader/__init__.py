@@ -1,0 +1,1 @@
+"""Reading without a model, by quoting what bears on the question."""

@@ -1,0 +1,59 @@
+"""What the index stores beside each kind of point."""
+
+from collections.abc import Collection
+from typing import NotRequired, TypedDict, TypeVar, cast
+
+from fourfold.core.ports import Index, Payload
+
+Kind = TypeVar("Kind", bound=Payload)
+
+
+class _Labelled(TypedDict, total=False):
+    """The index adds these as it stores a point."""
+
+    shelf: str
+    source: str
+
+
+class MessagePayload(_Labelled):
+    text: str
+    voice: str
+    """`user`, `assistant` or `tool`."""
+    name: str
+    at: float
+    sitting: int
+    """The number of the message that opened its sitting."""
+    position: int
+    partial: bool
+    prior: float
+    family: NotRequired[str]
+
+
+class PassagePayload(_Labelled):
+    log: str
+    seq: int
+    """The document's log, and the entry that this passage was cut from."""
+    text: str
+    document: str
+    title: str
+
+
+class MemoryPayload(_Labelled, total=False):
+    """A record has `key` and `scope`, and a file's passage has `path`. A point that was removed has no `text`."""
+
+    text: str
+    key: str
+    scope: str | None
+    path: str
+
+
+class MarkPayload(TypedDict):
+    """The last entry of an owner's that the index holds."""
+
+    seq: int
+    time: str
+
+
+def payloads_of(index: Index, kind: type[Kind], ids: Collection[int]) -> dict[int, Kind]:
+    """A point's id tells which kind it is, so nothing is checked."""
+    return cast(dict[int, Kind], index.payloads(ids))

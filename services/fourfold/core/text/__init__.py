@@ -1,0 +1,1 @@
+"""Text as tokens, keywords, chunks and scores."""

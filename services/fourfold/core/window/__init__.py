@@ -1,0 +1,1 @@
+"""The window: its content, its size, and how it becomes a request."""

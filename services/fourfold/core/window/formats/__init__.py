@@ -1,0 +1,53 @@
+"""The message formats, a module each. All other code reaches them through `format_named`."""
+
+import re
+from collections.abc import Sequence
+from typing import Protocol
+
+from fourfold.core.window.formats import anthropic, openai
+from fourfold_schemas.base import Format, Json
+from fourfold_schemas.errors import FourfoldError
+from fourfold_schemas.log import Prompt
+from fourfold_schemas.policy import OwnTool, Policy
+from fourfold_schemas.window import Part
+
+
+class MessageFormat(Protocol):
+    """How one provider's messages are read into the internal form, and how a window is written in its own."""
+
+    TOOL_NAME: re.Pattern[str]
+    DEFERS_TOOLS: bool
+    """Tools that are not on offer can be declared, to be loaded later."""
+    EDITS_CONTEXT: bool
+    """The provider can clear and summarise on its side."""
+    HAS_BARE_SYSTEM: bool
+    """A system message may have settings and no content."""
+
+    def check(self, message: Json, path: str) -> None:
+        """Raises `FourfoldError` for a message that is not in this format."""
+
+    def read_blocks(self, message: Json) -> list[Json]: ...
+
+    def read_calls(self, message: Json) -> list[Json]:
+        """The format's own form of the calls that end the message's blocks, if it has one."""
+
+    def read_extra(self, message: Json) -> Json:
+        """The message's other fields, which only this format can send."""
+
+    def write_tool(self, tool: Json) -> Json:
+        """A tool of any format."""
+
+    def write_own_tool(self, own: OwnTool, definition: Json) -> Json: ...
+
+    def write_request(
+        self, prompt: Prompt, tools: Sequence[Json], messages: Sequence[Sequence[Part]], policy: Policy
+    ) -> Json: ...
+
+
+FORMATS: dict[Format, MessageFormat] = {"anthropic": anthropic, "openai": openai}
+
+
+def format_named(name: Format) -> MessageFormat:
+    if name not in FORMATS:
+        raise FourfoldError.of("invalid_request", f"This release reads only {', '.join(FORMATS)}.", "format")
+    return FORMATS[name]

@@ -1,0 +1,93 @@
+"""A draft becomes the event that commits it, with its receipt."""
+
+from collections.abc import Mapping, Sequence
+
+from fourfold.core.window.content import published_total
+from fourfold.core.window.findings import fill
+from fourfold.core.window.models import budget_of, scale_of, scaled
+from fourfold_schemas.errors import FourfoldError
+from fourfold_schemas.isolation import Finding
+from fourfold_schemas.log import State, Windowed
+from fourfold_schemas.receipt import Claim, Edit, Receipt
+from fourfold_schemas.selection import Selection
+from fourfold_schemas.window import Answer, Draft
+
+_CLAIMS: dict[str, Claim] = {
+    "memories": "memories",
+    "scratchpad": "memories",
+    "passages": "passages",
+    "recalled": "history",
+    "note": "history",
+}
+
+
+def seal(
+    state: State,
+    basis: int,
+    answers: Mapping[str, Answer],
+    selection: Selection,
+    draft: Draft,
+    findings: Sequence[Finding],
+) -> Windowed:
+    """The last word on the budget is here, whatever a worker proposed."""
+    draft = fill(draft, findings) if draft.reads else draft
+    setup, window = state.setup, state.window
+    sizes = _sizes(state, draft)
+    sent, budget = sum(sizes.values()), budget_of(setup)
+    if scaled(setup, sent) > budget:
+        message = f"What must stay in the window takes {scaled(setup, sent)} tokens, and the budget is {budget}."
+        raise FourfoldError.of("over_budget", message, "policy.budget", stored=True)
+    claims: dict[Claim, int] = {}
+    running = 0
+    for claim, size in sizes.items():  # Scaling the running total makes the claims add up exactly.
+        claims[claim] = scaled(setup, running + size) - scaled(setup, running)
+        running += size
+    reason = (draft.rewrite or window.stale) if window.sent else None
+    same_prompt = not (draft.frame or window.stale)
+    cached = window.sent if not reason else sizes["system"] + sizes["tools"] if same_prompt else 0
+    cleared = [edit for edit in draft.edits if edit.type == "cleared"]
+    repairs = dict.fromkeys(edit.detail for edit in draft.edits if edit.type == "repaired")
+    receipt = Receipt(
+        budget=budget,
+        claims=claims | {"reply": setup.policy.reply_tokens},
+        token_scale=scale_of(setup),
+        cached_tokens=scaled(setup, cached),
+        passages=draft.passages,
+        edits=(*_stored(state), *draft.edits),
+        cleared_tool_uses=sum(len(edit.refs) for edit in cleared),
+        cleared_tokens=scaled(setup, sum(edit.tokens for edit in cleared)),
+        rewritten=reason is not None,
+        reason=reason,
+        warnings=(*repairs, *selection.warnings, *draft.warnings),
+    )
+    return Windowed(
+        basis=basis,
+        answers=dict(answers),
+        selection=selection,
+        findings=tuple(findings),
+        draft=draft.model_copy(update={"edits": (), "passages": (), "warnings": ()}),  # The receipt has them.
+        receipt=receipt,
+        sent=sent,
+    )
+
+
+def _stored(state: State) -> list[Edit]:
+    if not (new := state.pending):
+        return []
+    span = f"m{new[0].n}" if len(new) == 1 else f"m{new[0].n} to m{new[-1].n}"
+    return [Edit(move="write", type="stored", detail=span, tokens=published_total(new))]
+
+
+def _sizes(state: State, draft: Draft) -> dict[Claim, int]:
+    """Raw tokens by claim. The current turn is what follows the assistant's last reply."""
+    sizes: dict[Claim, int] = {
+        "system": state.prompt.system_tokens,
+        "tools": (draft.frame or state.window.frame).tokens,
+    }
+    sizes |= {"memories": 0, "passages": 0, "history": 0, "turn": 0}
+    claim: Claim = "turn"
+    for part in reversed(draft.parts if draft.rewrite else state.window.parts + draft.parts):
+        if part.role == "assistant":
+            claim = "history"
+        sizes[_CLAIMS.get(part.kind, claim)] += part.tokens
+    return sizes

@@ -1,0 +1,1 @@
+"""Write: what a turn stores, and the answers to our own tools."""

@@ -1,0 +1,194 @@
+"""Whether a turn may enter a session, and the event that stores it."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from fourfold.core.window.content import block_tokens, published_total, system_blocks
+from fourfold.core.window.formats import format_named
+from fourfold.core.window.frame import tool_name, tool_tokens
+from fourfold.core.window.intake import published_blocks
+from fourfold.core.window.models import budget_of, calibrated, raw_budget, scaled
+from fourfold.core.window.own_tools import own_calls
+from fourfold.core.window.state import evolve
+from fourfold_schemas.base import Format, Json, Role, Time
+from fourfold_schemas.errors import FourfoldError
+from fourfold_schemas.isolation import MAX_SUBTASKS, Subtask
+from fourfold_schemas.log import Accepted, Plan, Prompt, Setup, State, Ticket
+from fourfold_schemas.messages import Message
+from fourfold_schemas.turns import MAX_SCRATCHPAD, Delegation, Turn
+from fourfold_schemas.window import Part
+
+MAX_PENDING = 256
+"""Appends skip the workers until this many messages, or a budget's worth, are waiting."""
+LEAST_ROOM = 16
+
+_ROLES: dict[str, Role] = {
+    "user": "user",
+    "tool": "user",
+    "assistant": "assistant",
+    "system": "system",
+    "developer": "system",
+}
+_TIME: TypeAdapter[datetime] = TypeAdapter(Time)
+
+
+def ticket_for(turn: Turn, attempt: int, now: datetime, timeout: float) -> Ticket:
+    deadline = now + timedelta(seconds=turn.timeout or timeout)
+    return Ticket(turn_id=turn.turn_id or "", digest=turn.digest(), mode=turn.mode, attempt=attempt, deadline=deadline)
+
+
+def admit(state: State, turn: Turn, ticket: Ticket, now: datetime) -> Accepted:
+    """Raises `FourfoldError` for a turn that must not be stored."""
+    setup = _setup(state, turn)
+    messages = _messages(state, turn, setup.format, now)
+    prompt = _prompt(state, turn, messages, setup.format)
+    if setup is not state.setup or prompt is not state.prompt:
+        _check_room(setup, prompt)
+    event = Accepted(
+        ticket=ticket,
+        messages=messages,
+        scope=setup.scope,
+        setup=None if setup == state.setup else setup,
+        prompt=None if prompt == state.prompt else prompt,
+    )
+    return _routed(state, event, turn)
+
+
+def readmit(state: State, turn: Turn, ticket: Ticket) -> Accepted:
+    """Another attempt at a turn whose messages are stored already."""
+    return _routed(state, Accepted(ticket=ticket, scope=state.setup.scope), turn)
+
+
+def subtasks(call: Part) -> tuple[Subtask, ...]:
+    """The tasks of a `fourfold_delegate` call. Raises `FourfoldError` with words that the model can act on."""
+    try:
+        tasks = Delegation(tasks=call.as_call.input.get("tasks", ())).tasks
+    except ValidationError as failure:
+        raise FourfoldError.invalid(failure) from None
+    if not tasks:
+        raise FourfoldError.of("invalid_request", "Give at least one task.", "tasks")
+    return tasks
+
+
+def scratchpad_text(call: Part) -> str | None:
+    """What a `fourfold_scratchpad` call writes, if it is well formed."""
+    text = call.as_call.input.get("text")
+    return text if isinstance(text, str) and len(text) <= MAX_SCRATCHPAD else None
+
+
+def _routed(state: State, event: Accepted, turn: Turn) -> Accepted:
+    """Decide which workers the turn needs, and apply what the model wrote to its scratchpad."""
+    if turn.mode == "delegate":
+        return event.model_copy(update={"plan": Plan(tasks=turn.tasks)})
+    after = evolve(state, event, 0)
+    if turn.mode == "append":
+        waiting = published_total(after.pending)
+        small = len(after.pending) <= MAX_PENDING and waiting <= raw_budget(after.setup)
+        return event.model_copy(update={"done": small})
+    if not (after.messages or after.window.parts):
+        raise FourfoldError.of("invalid_request", "A window needs a message. To set up, use mode append.", "messages")
+    if not {"delegate", "scratchpad"} & set(after.setup.policy.own_tools):
+        return event
+    changes: dict[str, Any] = {}
+    planned: list[tuple[Subtask, str]] = []
+    for own, call in own_calls(after):
+        if own == "scratchpad" and (text := scratchpad_text(call)) is not None:
+            changes["setup"] = after.setup.model_copy(update={"scratchpad": text})
+        elif own == "delegate" and turn.mode == "window":
+            try:
+                more = [(task, call.as_call.id) for task in subtasks(call)]
+            except FourfoldError:
+                continue
+            planned += more if len(planned) + len(more) <= MAX_SUBTASKS else []
+    if planned:
+        changes["plan"] = Plan(tasks=tuple(task for task, _ in planned), calls=tuple(call for _, call in planned))
+    return event.model_copy(update=changes)
+
+
+def _setup(state: State, turn: Turn) -> Setup:
+    setup = state.setup
+    if state.turns and turn.user not in (None, setup.user):
+        raise FourfoldError.of("conflict", "A session's user is fixed at its first turn. Start a new session.", "user")
+    given = {name: getattr(turn, name) for name in ("user", "scope", "format", "model", "scratchpad")}
+    changes = {name: value for name, value in given.items() if value is not None}
+    if turn.policy:
+        changes["policy"] = setup.policy.merged(turn.policy.model_dump(exclude_unset=True))
+    if turn.model not in (None, setup.model):
+        changes["measured_scale"] = None
+    elif turn.usage:
+        changes["measured_scale"] = calibrated(setup, state.window.sent, turn.usage)
+    return setup.model_copy(update=changes) if changes else setup
+
+
+def _messages(state: State, turn: Turn, format: Format, now: datetime) -> tuple[Message, ...]:
+    opening = not state.window.parts and all(message.preamble for message in state.pending)
+    messages = []
+    for place, published in enumerate(turn.messages):
+        _check_format(published, format, f"messages.{place}")
+        role = _ROLES[published["role"]]
+        opening = opening and role == "system" and bool(published.get("content"))
+        messages.append(
+            Message(
+                n=state.messages + place + 1,
+                role=role,
+                at=now if published.get("at") is None else _TIME.validate_python(published["at"]),
+                format=format,
+                published=published,
+                tokens=tuple(map(block_tokens, published_blocks(published, format))),
+                preamble=opening,
+            )
+        )
+    return tuple(messages)
+
+
+def _check_format(published: Json, format: Format, path: str) -> None:
+    format_named(format).check(published, path)
+    if "content" not in published and not published.get("tool_calls") and published["role"] != "assistant":
+        raise FourfoldError.of("invalid_request", "Field required", f"{path}.content")
+
+
+def _prompt(state: State, turn: Turn, messages: tuple[Message, ...], format: Format) -> Prompt:
+    prompt = state.prompt
+    changes: dict[str, Any] = {}
+    opening = tuple(message.published for message in messages if message.preamble)
+    replaced = turn.system not in (None, prompt.system)
+    if replaced or opening:
+        system, preamble = (turn.system, opening) if replaced else (prompt.system, prompt.preamble + opening)
+        blocks = system_blocks(system, preamble)
+        changes |= {"system": system, "preamble": preamble, "system_tokens": sum(map(block_tokens, blocks))}
+    tools = prompt.tools if turn.tools is None else tuple(turn.tools)
+    if tools != prompt.tools or format != state.setup.format:
+        changes |= {"tools": tools, "tool_tokens": _tool_sizes(tools, format)}
+    return prompt.model_copy(update=changes) if changes else prompt
+
+
+def _tool_sizes(tools: tuple[Json, ...], format: Format) -> dict[str, int]:
+    sizes: dict[str, int] = {}
+    allowed = format_named(format).TOOL_NAME
+    for place, tool in enumerate(tools):
+        name = tool_name(tool) or (tool.get("type") if tool.get("type") != "function" else None)
+        if not isinstance(name, str) or not allowed.fullmatch(name):
+            message = f"The provider takes only names that match {allowed.pattern}."
+            raise FourfoldError.of("invalid_request", message, f"tools.{place}.name")
+        if name in sizes:
+            raise FourfoldError.of("invalid_request", f"Two tools are named {name}.", f"tools.{place}.name")
+        sizes[name] = tool_tokens(tool, format)
+    return sizes
+
+
+def _check_room(setup: Setup, prompt: Prompt) -> None:
+    """Refuse a prompt that leaves no room in any window, so that the session keeps the one that it had."""
+    budget = budget_of(setup)
+    if budget <= 0:
+        raise FourfoldError.of("over_budget", "It takes the model's whole window.", "policy.reply_tokens")
+    limit = setup.policy.max_tools
+    tools = sum(prompt.tool_tokens.values()) if limit is None or len(prompt.tools) <= limit else 0
+    for field, what, tokens in (
+        ("system", "The system prompt takes", prompt.system_tokens),
+        ("tools", "The system prompt and tools take", prompt.system_tokens + tools),
+    ):
+        if tokens and tokens + LEAST_ROOM > raw_budget(setup):
+            message = f"{what} {scaled(setup, tokens)} tokens, which leaves no room in a budget of {budget}."
+            raise FourfoldError.of("over_budget", f"{message} Shorten it, or raise policy.budget.", field)

@@ -1,0 +1,1 @@
+"""What is kept of a user from one session to the next."""

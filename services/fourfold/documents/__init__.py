@@ -1,1 +1,0 @@
-"""Files as text, ready to be indexed."""

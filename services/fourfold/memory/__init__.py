@@ -1,1 +1,0 @@
-"""Write: what is kept of a user from one session to the next."""

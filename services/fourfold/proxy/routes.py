@@ -1,0 +1,82 @@
+"""The routes of the drop-in Messages endpoint."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+
+from fastapi import APIRouter, Request, Response
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
+
+from fourfold import telemetry
+from fourfold.adapters.jetstream.store import GoneError
+from fourfold.core.offload import offload
+from fourfold.proxy.call import QUICKER, read_call
+from fourfold.proxy.conversation import Conversation, Pipeline
+from fourfold.proxy.errors import error_response
+from fourfold.proxy.exchange import Exchange
+from fourfold.proxy.upstream import Upstream
+from fourfold_schemas.errors import FourfoldError
+
+logger = logging.getLogger(__name__)
+
+
+def drop_in_routes(pipeline: Pipeline, upstream: Upstream) -> APIRouter:
+    router = APIRouter(prefix="/v1/messages", tags=["drop-in"])
+
+    @router.post("")
+    async def create_message(request: Request) -> Response:
+        """Anthropic's Messages API. The client sends its whole history, and the model gets the window."""
+        return _Relayed(pipeline, upstream, request, Exchange.create)
+
+    @router.post("/count_tokens")
+    async def count_tokens(request: Request) -> Response:
+        """The provider's count of the window that this history would get. Nothing is stored."""
+        return _Relayed(pipeline, upstream, request, Exchange.count)
+
+    return router
+
+
+class _Relayed(Response):
+    """A response that is worked out while it is sent, and only for as long as the client stays."""
+
+    def __init__(
+        self, pipeline: Pipeline, upstream: Upstream, request: Request, work: Callable[[Exchange], Awaitable[None]]
+    ) -> None:
+        super().__init__()
+        self._pipeline, self._upstream, self._request, self._work = pipeline, upstream, request, work
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await self._serve(receive, send)
+            return
+        except ClientDisconnect:
+            return
+        except FourfoldError as refusal:
+            failure = refusal
+        except HTTPException as refusal:  # Only the limit on bodies raises it.
+            failure = FourfoldError.of("too_large", refusal.detail)
+        except GoneError:
+            failure = FourfoldError.of("conflict", "The session was erased just now. Send the request again.")
+        except Exception as error:
+            logger.error("A drop-in request failed.", exc_info=error)
+            failure = FourfoldError.of("internal", f"The gateway failed with {type(error).__name__}.")
+        await error_response(failure.error)(scope, receive, send)
+
+    async def _serve(self, receive: Receive, send: Send) -> None:
+        request, data = self._request, await self._request.body()
+        tenant, settings = request.scope["tenant"], self._pipeline.settings
+        call = await offload(len(data) // QUICKER, read_call, data, request.headers, tenant, settings)
+        with telemetry.move("messages", request.headers):
+            exchange = Exchange(Conversation(self._pipeline, call), self._upstream, request, call, send)
+            work = asyncio.ensure_future(self._work(exchange))
+            left = asyncio.ensure_future(receive())  # After the body, only a disconnect can come.
+            try:
+                await asyncio.wait([work, left], return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                work.cancel()
+                left.cancel()
+                await asyncio.wait([work])
+            if not work.cancelled():
+                work.result()

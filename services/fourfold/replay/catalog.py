@@ -1,0 +1,95 @@
+"""Finding sessions and turns in the log."""
+
+from fourfold.adapters.jetstream.log import ERASED, TYPE, LogStream
+from fourfold.adapters.jetstream.scan import last_entries
+from fourfold.adapters.jetstream.sessions import MESSAGES, TURNS, Head, Sessions
+from fourfold.adapters.jetstream.store import Entry, GoneError
+from fourfold.replay.playback import PlayedCommit, Player, Wanted, no_such_turn
+from fourfold_schemas import subjects
+from fourfold_schemas.inspection import SessionList, SessionSummary
+from fourfold_schemas.log import Accepted
+from fourfold_schemas.subjects import Key
+
+
+def session_of(entry: Entry) -> str:
+    return subjects.untoken(entry.subject.rpartition(".")[2])
+
+
+async def list_sessions(
+    sessions: Sessions, tenant: str, user: str | None, contains: str, before: int | None, limit: int
+) -> SessionList:
+    owner, wanted = subjects.user_owner(user) if user else "*", contains.casefold()
+    latest: dict[str, Entry] = {}  # Entries come oldest first, so this keeps the newest.
+    async for entry in last_entries(sessions.log, f"{tenant}.{owner}.session.*"):
+        latest.pop(entry.subject, None)
+        earlier = before is None or entry.seq < before
+        if earlier and entry.headers[TYPE] != ERASED and wanted in session_of(entry).casefold():
+            latest[entry.subject] = entry
+        if len(latest) > limit + 1:
+            del latest[next(iter(latest))]
+    page = list(reversed(latest.values()))
+    users: dict[str, str | None] = {}
+    found = []
+    for entry in page[:limit]:
+        key = Key.parse(entry.subject)
+        try:
+            if key.owner not in users:
+                users[key.owner] = user or await _user(sessions, key)
+        except GoneError:
+            continue
+        found.append(
+            SessionSummary(
+                session=session_of(entry),
+                user=users[key.owner],
+                turns=int(entry.headers[TURNS]),
+                messages=int(entry.headers[MESSAGES]),
+                updated=entry.time,
+            )
+        )
+    return SessionList(sessions=found, next=page[limit - 1].seq if len(page) > limit else None)
+
+
+async def _user(sessions: Sessions, key: Key) -> str | None:
+    """A subject has only the user's digest. The first turn has the id."""
+    if key == Key.session(key.tenant, key.name, None):
+        return None
+    async for entry in sessions.log.read(key.path):
+        if isinstance(event := (await sessions.parse(entry)).event, Accepted):
+            return event.setup.user if event.setup else None
+    raise GoneError
+
+
+async def read_turn(sessions: Sessions, head: Head, wanted: Wanted) -> PlayedCommit:
+    """A turn's last moment. It is read from the checkpoint before it, so its cost does not follow the log's length."""
+    first = await sessions.log.first_reaching(head.key, TURNS, await _number(sessions, head, wanted))
+    if first is None:
+        raise GoneError
+    state = (await sessions.at(head.key, first.seq)).state
+    played = PlayedCommit(first.seq, await sessions.parse(first), state, state)
+    player = Player(state, (played,))
+    while player.state.open and (entry := await sessions.log.next(head.key.path, played.seq)):
+        played = player.advance(entry.seq, await sessions.parse(entry))
+    if not played.state.turns:
+        raise GoneError
+    return played
+
+
+async def _number(sessions: Sessions, head: Head, wanted: Wanted) -> int:
+    state = head.state
+    if wanted is None:
+        outcome = next((outcome for outcome in reversed(state.recent) if outcome.mode == "window"), None)
+        return await _turn_at(sessions.log, head.key, outcome.seq) if outcome else state.turns
+    if isinstance(wanted, int):
+        if 1 <= wanted <= state.turns:
+            return wanted
+    elif state.open and state.open.ticket.turn_id == wanted:
+        return state.turns
+    elif outcome := await sessions.outcome(head, wanted):
+        return await _turn_at(sessions.log, head.key, outcome.seq)
+    raise no_such_turn(wanted, state.turns)
+
+
+async def _turn_at(log: LogStream, key: Key, seq: int) -> int:
+    if (entry := await log.get(key, seq)) is None:
+        raise GoneError
+    return int(entry.headers[TURNS])

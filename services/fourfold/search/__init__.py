@@ -1,1 +1,0 @@
-"""Pure text search, shared by the selector and the isolator: terms, chunks and scores."""

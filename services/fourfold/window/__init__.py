@@ -1,1 +1,0 @@
-"""Counting, provider formats and assembly. Everything here is pure."""

@@ -1,0 +1,135 @@
+"""Each role, put together from its pieces. A role imports them as it starts, so a process loads only what it runs."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import Any
+
+from fourfold.adapters.jetstream.delivery import Consumer, Dispatcher, Route
+from fourfold.adapters.jetstream.streams import INBOX, WORK
+from fourfold.adapters.jetstream.transcript import LogReader
+from fourfold.core.ports import Floats
+from fourfold.wiring.process import Runtime
+from fourfold_schemas import work
+from fourfold_schemas.admin import Erase, Expire
+from fourfold_schemas.branches import ForkSession
+from fourfold_schemas.documents import CatchUp, StoreDocuments
+from fourfold_schemas.memory import CommitFacts, ExtractFacts, Remember, Retract, RunMemoryTool
+from fourfold_schemas.subjects import Worker
+
+Routes = list[Route[Any]]
+
+
+@asynccontextmanager
+async def working(runtime: Runtime, role: Worker) -> AsyncIterator[None]:
+    """Run one role on its work queue."""
+    async with _ROLES[role](runtime) as routes:
+        dispatcher = Dispatcher(runtime.bus, role, routes, slow_places=max(1, runtime.settings.concurrency // 2))
+        async with Consumer(runtime.broker, runtime.settings, WORK, role, dispatcher) as consumer:
+            runtime.consumers.append(consumer)
+            yield
+
+
+@asynccontextmanager
+async def _writer(runtime: Runtime) -> AsyncIterator[Routes]:
+    from fourfold.adapters.jetstream.inbox import Inbox
+    from fourfold.workers.writer.documents import store_documents
+    from fourfold.workers.writer.erasure import erase
+    from fourfold.workers.writer.forks import fork
+    from fourfold.workers.writer.memory import Memories
+    from fourfold.workers.writer.progress import Progress
+    from fourfold.workers.writer.proposals import Proposals
+    from fourfold.workers.writer.retention import Retention
+    from fourfold.workers.writer.sequencer import Sequencer
+
+    settings, bus, sessions = runtime.settings, runtime.bus, runtime.sessions
+    inbox, retention = Inbox(bus), Retention(bus, sessions)
+    memories = Memories(bus, sessions, runtime.memories, extracts=runtime.model is not None)
+    progress = Progress(bus, sessions, LogReader(sessions), inbox, memories, settings.turn_timeout)
+    sequencer = Sequencer(bus, sessions, inbox, progress, settings)
+    proposals = Proposals(sessions, sequencer, progress)
+    runtime.on_forget.append(memories.forget)
+    if settings.retention_days:
+        runtime.background.spawn(retention.watch(settings.retention_days))
+    async with Consumer(runtime.broker, settings, INBOX, "writer", sequencer.wake) as consumer:
+        runtime.consumers.append(consumer)
+        yield [
+            Route(work.CommitTurn, proposals.window),
+            Route(work.FailTurn, proposals.failure),
+            Route(work.CommitFinding, proposals.finding),
+            Route(work.CommitNote, proposals.note),
+            Route(Remember, memories.remember),
+            Route(Retract, memories.retract),
+            Route(RunMemoryTool, memories.run_tool),
+            Route(CommitFacts, memories.learn),
+            Route(StoreDocuments, partial(store_documents, runtime.log), slow=True),
+            Route(Erase, partial(erase, bus, sessions, runtime.memories), slow=True),
+            Route(Expire, retention.expire, slow=True),
+            Route(ForkSession, partial(fork, sessions), slow=True),
+        ]
+
+
+@asynccontextmanager
+async def _selector(runtime: Runtime) -> AsyncIterator[Routes]:
+    from fourfold.wiring.search import load_retriever
+    from fourfold.workers.selector.engine import Engine
+    from fourfold.workers.selector.memories import MemoryViews
+    from fourfold.workers.selector.projection import Projection
+    from fourfold.workers.selector.registries import Registries
+    from fourfold.workers.selector.worker import Selector
+
+    settings, sessions, spawn = runtime.settings, runtime.sessions, runtime.background.spawn
+    engine = Engine(lambda: load_retriever(settings, runtime.embedder()), remote=bool(settings.qdrant_url))
+    projection, views = Projection(sessions, engine, spawn), MemoryViews(runtime.memories)
+    registries = Registries(engine, runtime.embedder)
+    selector = Selector(runtime.bus, sessions, LogReader(sessions), engine, projection, registries, views)
+    runtime.on_forget += [views.forget, lambda tenant, owner: spawn(selector.forget(tenant, owner))]
+    if not settings.qdrant_url:
+        spawn(projection.apply_missed_erasures())
+    chores = [asyncio.create_task(engine.keep_flushed()), asyncio.create_task(projection.keep_up())]
+    try:
+        yield [Route(work.SelectTurn, selector.turn), Route(CatchUp, selector.index, slow=True)]
+    finally:
+        for chore in chores:
+            chore.cancel()
+        await engine.close()
+
+
+@asynccontextmanager
+async def _compressor(runtime: Runtime) -> AsyncIterator[Routes]:
+    from fourfold.workers.compressor import Compressor
+
+    window, spawn = runtime.settings.model_window, runtime.background.spawn
+    yield [Route(work.CompressTurn, Compressor(runtime.bus, runtime.sessions, runtime.model, window, spawn).turn)]
+
+
+@asynccontextmanager
+async def _isolator(runtime: Runtime) -> AsyncIterator[Routes]:
+    from fourfold.adapters.files.formats import read_pdf
+    from fourfold.core.isolate.agent.subagent import Limits
+    from fourfold.workers.extractor import Extractor
+    from fourfold.workers.isolator.investigator import Investigator
+    from fourfold.workers.isolator.library import Library
+    from fourfold.workers.isolator.worker import Isolator
+
+    def embed(texts: Sequence[str]) -> Floats:
+        return runtime.embedder().embed(texts)
+
+    settings, bus, sessions, model = runtime.settings, runtime.bus, runtime.sessions, runtime.model
+    library, limits = Library(embed), Limits(settings.subtask_steps, settings.subtask_tokens, settings.model_window)
+    investigator = Investigator(library, model, limits)
+    isolator = Isolator(bus, sessions, LogReader(sessions), read_pdf, investigator)
+    runtime.on_forget += [lambda tenant, _: library.forget(tenant), lambda tenant, _: investigator.forget(tenant)]
+    runtime.background.spawn(model.connect() if model else asyncio.to_thread(runtime.embedder))
+    try:
+        yield [
+            Route(work.IsolateTurn, isolator.turn),
+            Route(work.RunSubtask, isolator.subtask, slow=True),
+            Route(ExtractFacts, Extractor(bus, sessions, runtime.memories, model).extract, slow=True),
+        ]
+    finally:
+        library.close()
+
+
+_ROLES = {"writer": _writer, "selector": _selector, "compressor": _compressor, "isolator": _isolator}

@@ -1,0 +1,1 @@
+"""The isolator, and the threads that read for it."""

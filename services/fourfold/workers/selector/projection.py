@@ -1,0 +1,185 @@
+"""Keeps the index in step with the log.
+
+Each owner has a mark in the index itself, written after the points that it covers. Whatever happens to the index,
+it says truly how far it has come, and the rest is read again. One owner's backlog never holds up another's.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Iterator
+from datetime import datetime
+from itertools import islice
+from typing import Any
+from weakref import WeakValueDictionary
+
+from cachetools import LRUCache
+
+from fourfold.adapters.background import Spawn
+from fourfold.adapters.jetstream.collections import document_in
+from fourfold.adapters.jetstream.log import ERASED, TYPE
+from fourfold.adapters.jetstream.memories import REBUILT
+from fourfold.adapters.jetstream.sessions import Sessions
+from fourfold.adapters.jetstream.store import Entry, GoneError
+from fourfold.adapters.jetstream.streams import KEYS, LOG
+from fourfold.core.ports import IndexUnavailable, Point, Where
+from fourfold.core.select import indexing, labels, memory_points
+from fourfold.core.select.indexing import IndexUpdate
+from fourfold.core.select.payloads import MarkPayload, payloads_of
+from fourfold.core.select.pieces import Piece, embedded
+from fourfold.core.select.retrieval import Retriever
+from fourfold.core.select.selection import END
+from fourfold.workers.selector.engine import Engine
+from fourfold_schemas import subjects
+from fourfold_schemas.admin import RESTORED
+from fourfold_schemas.errors import FourfoldError
+from fourfold_schemas.log import Accepted
+from fourfold_schemas.subjects import Key
+
+logger = logging.getLogger(__name__)
+
+QUIET_SECONDS = 0.5
+"""Background indexing waits this long, so that it never competes with the turn that caused it."""
+
+_SLICE = 8
+"""Pieces embedded at a time, after which other owners get a turn."""
+_MARK_EVERY = 64
+_BUSY_REST = 9
+
+
+class Projection:
+    def __init__(self, sessions: Sessions, engine: Engine, spawn: Spawn) -> None:
+        self._sessions, self._log, self._engine, self._spawn = sessions, sessions.log, engine, spawn
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._checked: LRUCache[str, bool] = LRUCache(20_000)
+        self._due: dict[tuple[str, str], int] = {}
+        self._wanted = asyncio.Event()
+
+    async def catch_up(self, tenant: str, owner: str, through: int = END, rebuild: bool = False) -> None:
+        """Index the owner's entries up to sequence `through`."""
+        label, pattern = labels.owner_label(tenant, owner), f"{tenant}.{owner}.>"
+        retriever = await self._engine.retriever()
+        async with self._locks.setdefault(label, asyncio.Lock()):
+            marks = await self._engine.ask(lambda: payloads_of(retriever.index, MarkPayload, [int(label, 16)]))
+            mark = marks.get(int(label, 16))
+            if mark and (rebuild or not (label in self._checked or await self._belongs(pattern, mark))):
+                await self._engine.ask(retriever.index.delete, Where("owner", (label,)))
+                mark = None
+            self._checked[label] = True
+            unmarked, last, erased = 0, None, False
+            async for last in self._entries(pattern, mark["seq"] if mark else 0, through):
+                for update in await self._updates(retriever, last):
+                    await self._apply(retriever, label, update)
+                erased |= last.headers[TYPE] in (ERASED, REBUILT)
+                if (unmarked := unmarked + 1) % _MARK_EVERY == 0:
+                    await self._mark(retriever, label, last)
+            if last:
+                await self._mark(retriever, label, last)
+            if erased:
+                await self._engine.ask(retriever.index.scrub, label)
+
+    async def caught_up(self, tenant: str, owner: str, through: int, seconds: float) -> bool:
+        """Whether `catch_up` finished in time. If not, it carries on in the background."""
+        done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+        async def work() -> None:
+            try:
+                await self.catch_up(tenant, owner, through)
+            except Exception as error:
+                if done.cancelled():
+                    raise
+                done.set_exception(error)
+            else:
+                if not done.cancelled():
+                    done.set_result(None)
+
+        self._spawn(work())
+        try:
+            await asyncio.wait_for(done, seconds)
+        except TimeoutError:
+            return False
+        return True
+
+    def later(self, tenant: str, owner: str, through: int) -> None:
+        """Catch up in the background. This only spares the next search a wait, so it may be late or lost."""
+        self._due[tenant, owner] = max(through, self._due.get((tenant, owner), 0))
+        self._wanted.set()
+
+    async def keep_up(self) -> None:
+        """Work off `later`, one owner at a time. While turns keep coming, it takes only a small share of the time."""
+        while await self._wanted.wait():
+            await asyncio.sleep(QUIET_SECONDS)
+            while self._due:
+                self._wanted.clear()
+                started, due = time.monotonic(), next(iter(self._due))
+                try:
+                    await self.catch_up(*due, self._due.pop(due))
+                except (IndexUnavailable, FourfoldError) as error:
+                    logger.debug("Indexing waits for the next search: %s", error)
+                except Exception:
+                    logger.exception("Background indexing failed.", extra={"owner": due[1]})
+                if self._wanted.is_set():
+                    await asyncio.sleep(min(_BUSY_REST * (time.monotonic() - started), 5))
+
+    async def apply_missed_erasures(self) -> None:
+        """For a replica with an index of its own, which may have been down when another did the erasing."""
+        for kind in ("session", "memory"):
+            counts = await self._log.store.subjects(LOG, subjects.log(f"*.*.{kind}.*"))
+            for log in (Key.parse(subject) for subject, count in counts.items() if count == 1):
+                if (entry := await self._log.last(log)) and entry.headers[TYPE] == ERASED:
+                    await self.catch_up(log.tenant, log.owner, entry.seq)
+
+    async def _belongs(self, pattern: str, mark: MarkPayload) -> bool:
+        """Whether the mark was made from this log, and not from one that was wiped or restored over since."""
+        if entry := await self._log.store.get(LOG, mark["seq"]):
+            return bool(entry.time.isoformat() == mark["time"])
+        restored = await self._log.store.last(KEYS, RESTORED)
+        if restored and restored.time > datetime.fromisoformat(mark["time"]):
+            return False
+        return await self._log.next(pattern, mark["seq"]) is not None  # A later entry took its place.
+
+    async def _entries(self, pattern: str, after: int, through: int) -> AsyncIterator[Entry]:
+        while after < through and (entry := await self._log.next(pattern, after)) and entry.seq <= through:
+            yield entry
+            after = entry.seq
+
+    async def _updates(self, retriever: Retriever, entry: Entry) -> list[IndexUpdate]:
+        log, type = Key.parse(entry.subject), entry.headers[TYPE]
+        if log.kind == "document" and (document := await document_in(self._log, entry)):
+            return [indexing.of_document(log, entry.seq, document)]
+        if type == ERASED:
+            return [IndexUpdate(labels.source_label(log), replaces=True)]
+        try:
+            if log.kind == "memory":
+                data = (await self._log.whole(entry)).data
+                return await self._engine.ask(memory_points.updates_of, log, type == REBUILT, data, retriever.index)
+            if type == "accepted" and isinstance(event := (await self._sessions.parse(entry)).event, Accepted):
+                return [indexing.of_messages(log, event.scope, event.messages, retriever.index)]
+        except GoneError:  # Its tombstone follows.
+            pass
+        return []
+
+    async def _apply(self, retriever: Retriever, label: str, update: IndexUpdate) -> None:
+        """A turn's few pieces take one step. The rest of a long text queues for the threads that do bulk work."""
+        pieces: Iterator[Piece[Any]] = iter(update.pieces)
+
+        def store(some: list[Piece[Any]]) -> None:
+            names = label, update.shelf, update.source
+            retriever.index.upsert([embedded(one, *names, update.usual_terms, retriever.embedder) for one in some])
+
+        def begin() -> bool:
+            if update.replaces:
+                retriever.index.delete(Where("source", (update.source,)))
+            if some := list(islice(pieces, _SLICE)):
+                store(some)
+            return len(some) == _SLICE
+
+        engine = self._engine
+        if not await (engine.bulk if update.replaces and update.shelf else engine.ask)(begin):
+            return
+        while wave := await engine.bulk(lambda: list(islice(pieces, _SLICE * engine.bulk_threads))):
+            await asyncio.gather(*(engine.bulk(store, wave[at : at + _SLICE]) for at in range(0, len(wave), _SLICE)))
+
+    async def _mark(self, retriever: Retriever, label: str, entry: Entry) -> None:
+        mark = Point(int(label, 16), label, payload=MarkPayload(seq=entry.seq, time=entry.time.isoformat()))
+        await self._engine.ask(retriever.index.upsert, [mark])

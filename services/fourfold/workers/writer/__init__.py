@@ -1,0 +1,1 @@
+"""The one coordinating writer of every log."""

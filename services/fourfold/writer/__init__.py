@@ -1,1 +1,0 @@
-"""Write: the one coordinating writer of every log."""

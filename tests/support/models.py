@@ -1,0 +1,7 @@
+"""One embedder for all the tests that call it directly."""
+
+from functools import cache
+
+from fourfold.adapters.models.embedder import OnnxEmbedder
+
+shared_embedder = cache(OnnxEmbedder)
