@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from fourfold_schemas.base import Frozen, Id, Strict, Time
+from fourfold_schemas.metadata import Metadata
 from fourfold_schemas.work import Task
 
 MAX_DOCUMENTS = 1000
@@ -18,6 +19,12 @@ class Document(Strict):
     """Passages appear under it. Sending it again replaces the document."""
     title: str | None = Field(default=None, max_length=2000)
     text: str = Field(max_length=MAX_CHARACTERS)
+    url: str | None = Field(default=None, max_length=2000)
+    """A link to cite."""
+    metadata: Metadata = Field(default={})
+    """What `policy.filter` chooses by. The model does not see it."""
+    origin: str | None = Field(default=None, max_length=4096)
+    """The file that `fourfold ingest` read it from."""
 
 
 class Documents(Strict):
@@ -30,12 +37,18 @@ class Changed(Frozen):
     stored: int = 0
     unchanged: int = 0
     deleted: int = 0
+    warnings: tuple[str, ...] = ()
+    """What could not be read of a file, such as a scanned page."""
 
 
 class Listed(Frozen):
     id: str
     title: str | None
     characters: int
+    url: str | None = None
+    metadata: Metadata = Field(default={})
+    origin: str | None = None
+    """The file that `fourfold ingest` read it from. Empty if it came another way, and null if that is not known."""
 
 
 class Listing(Frozen):

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field
 
 from fourfold_schemas.base import Id, Json, Strict
+from fourfold_schemas.metadata import Filter
 
 OwnTool = Literal["recall", "find_tools", "memory", "delegate", "scratchpad"]
 Tokens = Annotated[int, Field(gt=0, le=100_000_000)]
@@ -49,6 +50,8 @@ class Policy(Strict):
     token_scale: float | None = Field(default=None, ge=0.1, le=10)
     """Model tokens per o200k token. By default it comes from the model, and then from reported usage."""
     collections: tuple[Id, ...] = Field(default=(), max_length=32)
+    filter: Filter = Field(default={})
+    """Only documents whose metadata has one of the values under each key. Null lifts a key, and `{}` lifts all."""
     max_passages: int = Field(default=4, ge=0, le=50)
     max_tools: int | None = Field(default=20, ge=1)
     """A larger registry is narrowed to the step's intent. Null sends every tool."""
@@ -69,6 +72,6 @@ class Policy(Strict):
         """This policy with `changes` laid over it, key by key."""
         mine = self.model_dump()
         for key, value in changes.items():
-            nested = isinstance(value, dict) and isinstance(mine.get(key), dict)
+            nested = isinstance(value, dict) and isinstance(mine.get(key), dict) and (key, value) != ("filter", {})
             mine[key] = mine[key] | value if nested else value
         return self.model_validate(mine)

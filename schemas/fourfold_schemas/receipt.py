@@ -40,8 +40,15 @@ class Edit(Frozen):
 
 
 class Passage(Frozen):
+    """Enough to cite a passage."""
+
     document: str
     score: float
+    title: str | None = None
+    url: str | None = None
+    start: int | None = None
+    end: int | None = None
+    """The passage is `text[start:end]` of the stored document, in characters."""
 
 
 class Receipt(Frozen):

@@ -24,6 +24,11 @@ class Hit(Frozen):
     speaker: str | None = None
     document: str | None = None
     title: str | None = None
+    """A passage's place: its document's title, and the headings above it."""
+    document_title: str | None = None
+    url: str | None = None
+    start: int | None = None
+    end: int | None = None
 
 
 class Selection(Frozen):

@@ -38,13 +38,13 @@ def say(retriever, texts, voice="user", gap=timedelta(minutes=1)):
             history.pieces(SHELF, history.MessageText(position, voice, "", START + position * gap, text), before)
         )
         before = pieces[0].payload
-        retriever.index.upsert([embedded(piece, SHELF, SHELF, SHELF, 40, retriever.embedder) for piece in pieces])
+        retriever.index.upsert(embedded(pieces, SHELF, SHELF, SHELF, 40, retriever.embedder))
 
 
 def shelve(retriever):
     for name, text in GUIDES.items():
         pieces = passages.pieces(key(name), Document(id=name, text=text), name, 1)
-        retriever.index.upsert([embedded(piece, SHELF, SHELF, key(name), 130, retriever.embedder) for piece in pieces])
+        retriever.index.upsert(embedded(pieces, SHELF, SHELF, key(name), 130, retriever.embedder))
 
 
 def recalled(retriever, question):

@@ -15,6 +15,7 @@ from fourfold_schemas.log import State
 from fourfold_schemas.subjects import Key
 
 Floats = NDArray[np.float32]
+Cosines = TypeVar("Cosines", float, Floats)
 Output = TypeVar("Output", bound=BaseModel)
 
 
@@ -56,14 +57,21 @@ class Where:
     keys: tuple[str, ...]
     branch: tuple[str, str] | None = None
     """A family and one source in it. The family's other sources are left out."""
+    facets: tuple[tuple[str, ...], ...] = ()
+    """A point needs one facet from each group."""
 
     def admits(self, payload: Payload) -> bool:
         family, source = self.branch or ("", "")
+        if any(set(group).isdisjoint(payload.get("facets", ())) for group in self.facets):
+            return False
         return payload[self.by] in self.keys and (payload.get("family") != family or payload["source"] == source)
 
 
-LABELS = ("owner", "shelf", "source", "family")
-"""A family is the sessions that branch from one conversation. Only messages have one, in their payload."""
+LABELS = ("owner", "shelf", "source", "family", "facets")
+"""A family is the sessions that branch from one conversation. Only messages have one, in their payload.
+
+Only passages have facets: a label for each value in their document's metadata.
+"""
 
 
 class Index(Protocol):
@@ -93,6 +101,22 @@ class Index(Protocol):
     def close(self) -> None: ...
 
 
+@dataclass(frozen=True, slots=True)
+class Thresholds:
+    """Two of a model's cosines, which tie it to the common scale that every tuned constant is written on."""
+
+    unrelated: float = 0.2
+    """A question seldom comes closer to a text on another subject."""
+    strong: float = 0.45
+    """A question often comes this close to its answer."""
+
+    def scaled(self, cosine: Cosines) -> Cosines:
+        """On the common scale, which is that of MiniLM-L6: the defaults above."""
+        common = Thresholds()
+        slope = (common.strong - common.unrelated) / (self.strong - self.unrelated)
+        return cosine * slope + (common.unrelated - self.unrelated * slope)
+
+
 class Embedder(Protocol):
     """Texts as unit vectors. Calls block."""
 
@@ -103,11 +127,15 @@ class Embedder(Protocol):
     @property
     def dimensions(self) -> int: ...
 
-    def embed(self, texts: Iterable[str]) -> Floats:
-        """One row for each text."""
+    @property
+    def thresholds(self) -> Thresholds:
+        """Scale each cosine with these before it meets a constant."""
+
+    def embed(self, texts: Iterable[str], remember: bool = False) -> Floats:
+        """One row for each text that is to be searched. Give many at once: an endpoint takes them in one request."""
 
     def query(self, text: str) -> Floats:
-        """One read-only vector, which may be remembered for a while."""
+        """One read-only vector to search with, which may be remembered for a while."""
 
     def forget(self) -> None:
         """Drop remembered vectors, as erasure requires."""

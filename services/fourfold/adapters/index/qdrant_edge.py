@@ -133,6 +133,7 @@ def _point(point: Point) -> edge.Point:
 def _filter(where: Where, among: Collection[int] | None = None) -> edge.Filter:
     match = edge.MatchValue(where.keys[0]) if len(where.keys) == 1 else edge.MatchAny(list(where.keys))
     must: list[Any] = [edge.FieldCondition(where.by, match=match)]
+    must += [edge.FieldCondition("facets", match=edge.MatchAny(list(group))) for group in where.facets]
     if among is not None:
         must.append(edge.HasIdCondition({UUID(int=each) for each in among}))
     if where.branch is None:

@@ -110,6 +110,7 @@ def _point(point: Point) -> models.PointStruct:
 
 def _filter(where: Where, among: Collection[int] | None = None) -> models.Filter:
     must: list[Any] = [models.FieldCondition(key=where.by, match=models.MatchAny(any=list(where.keys)))]
+    must += [models.FieldCondition(key="facets", match=models.MatchAny(any=list(group))) for group in where.facets]
     if among is not None:
         must.append(models.HasIdCondition(has_id=[str(UUID(int=each)) for each in among]))
     if where.branch is None:

@@ -8,7 +8,7 @@ import numpy as np
 from cachetools import LRUCache
 
 from fourfold.adapters.models.model_files import model_file, model_tokenizer
-from fourfold.core.ports import Floats
+from fourfold.core.ports import Floats, Thresholds
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 MAX_TOKENS = 256
@@ -36,10 +36,12 @@ class OnnxEmbedder:
             self.fingerprint = hashlib.file_digest(file, "sha256").hexdigest()[:12]
         """Names the weights themselves, so vectors of two models are never compared."""
         self.dimensions = len(self._run(""))
+        self.thresholds = Thresholds()
 
-    def embed(self, texts: Iterable[str]) -> Floats:
+    def embed(self, texts: Iterable[str], remember: bool = False) -> Floats:
         """One row for each text."""
-        return np.array([self._run(text) for text in texts], dtype=np.float32).reshape(-1, self.dimensions)
+        run = self.query if remember else self._run
+        return np.array([run(text) for text in texts], dtype=np.float32).reshape(-1, self.dimensions)
 
     def query(self, text: str) -> Floats:
         """One vector, remembered for a while under the text's digest. The result is read-only."""

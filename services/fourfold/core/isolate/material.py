@@ -11,6 +11,7 @@ from fourfold.core.window.references import exact_text
 from fourfold_schemas.base import Json
 from fourfold_schemas.isolation import Subtask
 from fourfold_schemas.log import State
+from fourfold_schemas.metadata import matches
 from fourfold_schemas.subjects import Key
 
 _TITLE_CHARACTERS = 120
@@ -40,7 +41,8 @@ async def material_of(log: Log, read_pdf: ReadPdf, key: Key, state: State, task:
     if task.text is not None:
         return Material(task.text)
     for collection in [task.collection] if task.collection else state.setup.policy.collections:
-        if document := await log.document(key.tenant, collection, str(task.document)):
+        document = await log.document(key.tenant, collection, str(task.document))
+        if document and matches(state.setup.policy.filter, document.metadata):  # Otherwise it is as good as absent.
             return Material(document.text, (document.title or "")[:_TITLE_CHARACTERS])
     raise Unreadable("No such document is in the task's collection or, if it names none, the session's.")
 

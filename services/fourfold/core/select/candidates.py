@@ -18,7 +18,8 @@ OUTSIDE_TOKENS, SHOWN_TOKENS = 2400, 600
 
 def hit_id(point: int, payload: Payload) -> str:
     """It changes with the text, so a window can tell when what it shows has been replaced."""
-    return f"{point:x}.{zlib.crc32(payload['text'].encode()):x}"
+    shown = payload["text"] + (payload.get("url") or "")
+    return f"{point:x}.{zlib.crc32(shown.encode()):x}"
 
 
 def points_shown(parts: Iterable[Part], kind: str) -> dict[str, int]:
@@ -66,5 +67,9 @@ def passage(found: SearchResult[PassagePayload]) -> Hit:
             text=payload["text"],
             document=payload["document"],
             title=payload["title"],
+            document_title=payload["document_title"],
+            url=payload["url"],
+            start=payload["start"],
+            end=payload["end"],
         )
     )

@@ -57,7 +57,7 @@ def search(
 ) -> list[Match]:
     """Best first, without those that have nothing to do with the query."""
     index, where = retriever.index, Where("shelf", (_shelf(log, scope), _shelf(log, None, shared=True)))
-    cosines = index.nearest(where, query.vector(retriever.embedder), DEPTH, among)
+    cosines = retriever.nearest(where, query.vector(retriever.embedder), DEPTH, among)
     by_words = index.matching(where, keywords, DEPTH, among) if (keywords := query.keywords()) else {}
     near, worded = leads(cosines, DEPTH), leads(by_words, DEPTH)
     related = by_words.keys() | {point for point, cosine in cosines.items() if cosine >= UNRELATED_COSINE}

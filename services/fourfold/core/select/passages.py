@@ -6,11 +6,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fourfold.core.ports import Floats
+from fourfold.core.select.facets import facets_of
 from fourfold.core.select.payloads import PassagePayload
 from fourfold.core.select.pieces import Piece, point_id
 from fourfold.core.text.chunks import chunks
 from fourfold.core.text.keywords import terms
 from fourfold.core.text.scores import rarity, standardise
+from fourfold.core.text.tables import Tables
 from fourfold_schemas.documents import Document
 
 USUAL_TERMS = 130
@@ -33,10 +35,22 @@ _DAMPING, _LENGTH_DAMPING = 0.3, 0.9
 def pieces(source: str, document: Document, log: str, seq: int) -> Iterator[Piece[PassagePayload]]:
     """Each passage is searched together with the title and headings above it."""
     title, text = (document.title or "")[:_TITLE_CHARACTERS], document.text
+    tables, facets = Tables(text), facets_of(document.metadata)
     for position, chunk in enumerate(chunks(text, PASSAGE_TOKENS)):
         place = " > ".join(filter(None, [title, chunk.heading.removeprefix(title).removeprefix(" > ")]))
-        passage = text[chunk.start : chunk.end]
-        payload = PassagePayload(log=log, seq=seq, text=passage, document=document.id, title=place)
+        passage = tables.lead_in(chunk.start) + text[chunk.start : chunk.end]
+        payload = PassagePayload(
+            log=log,
+            seq=seq,
+            text=passage,
+            document=document.id,
+            title=place,
+            document_title=document.title,
+            url=document.url,
+            start=chunk.start,
+            end=chunk.end,
+            facets=facets,
+        )
         searched = f"{place}\n{passage}"
         yield Piece(point_id(source, position), payload, terms(searched), searched)
 

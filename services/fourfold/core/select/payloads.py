@@ -34,8 +34,15 @@ class PassagePayload(_Labelled):
     seq: int
     """The document's log, and the entry that this passage was cut from."""
     text: str
+    """With the header of the table that it starts in."""
     document: str
     title: str
+    """Its document's title, and the headings above it."""
+    document_title: str | None
+    url: str | None
+    start: int
+    end: int
+    facets: list[str]
 
 
 class MemoryPayload(_Labelled, total=False):

@@ -1,6 +1,6 @@
 """Text on its way into the index."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic
 
@@ -29,11 +29,17 @@ def point_id(source: str, position: int, part: int = 0) -> int:
     return int(source[:20], 16) << 48 | position * STEP | part
 
 
-def embedded(piece: Piece[Any], owner: str, shelf: str, source: str, usual_terms: int, embedder: Embedder) -> Point:
-    """A person's message was a query a moment ago, so its vector is still in the embedder's cache."""
-    weights = {term_id(term): weight for term, weight in term_weights(piece.terms, usual_terms, b=0.65).items()}
-    vector = embedder.query(piece.meaning) if piece.meaning else None
-    return Point(piece.id, owner, shelf, source, piece.payload, weights, vector)
+def embedded(
+    pieces: Iterable[Piece[Any]], owner: str, shelf: str, source: str, usual_terms: int, embedder: Embedder
+) -> list[Point]:
+    """A person's message was a query a moment ago, so its vector may still be in the embedder's cache."""
+    pieces, points = list(pieces), []
+    vectors = iter(embedder.embed([piece.meaning for piece in pieces if piece.meaning], remember=True))
+    for piece in pieces:
+        weights = {term_id(term): weight for term, weight in term_weights(piece.terms, usual_terms, b=0.65).items()}
+        vector = next(vectors) if piece.meaning else None
+        points.append(Point(piece.id, owner, shelf, source, piece.payload, weights, vector))
+    return points
 
 
 def keyword_scores(points: Sequence[Point], keywords: Mapping[int, float]) -> Scores:

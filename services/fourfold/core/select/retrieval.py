@@ -1,6 +1,6 @@
 """Hybrid search over the index: keywords and vectors, then the pure ranking. Calls block."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from heapq import nlargest
@@ -40,6 +40,11 @@ class Retriever:
     embedder: Embedder
     cross_encoder: PairScorer | None = None
 
+    def nearest(self, where: Where, vector: Floats, limit: int, among: Collection[int] | None = None) -> Scores:
+        """Cosines on the common scale, whichever model made the vectors."""
+        scaled = self.embedder.thresholds.scaled
+        return {point: scaled(cosine) for point, cosine in self.index.nearest(where, vector, limit, among).items()}
+
     def history(
         self,
         where: Where,
@@ -61,8 +66,9 @@ class Retriever:
         payloads |= payloads_of(self.index, MessagePayload, by_words)
         named = history.speakers_in(query.text, payloads)
         vector = replace(query, text=history.without_names(query.text, named)).vector(self.embedder)
-        cosines = self.index.nearest(where, vector, history.DEPTH)
-        cosines = _merged(cosines, {p.id: float(p.vector @ vector) for p in fresh if p.vector is not None})
+        cosines = self.nearest(where, vector, history.DEPTH)
+        scaled = self.embedder.thresholds.scaled
+        cosines = _merged(cosines, {p.id: scaled(float(p.vector @ vector)) for p in fresh if p.vector is not None})
         match = _sum(leads(by_words, history.DEPTH), leads(cosines, history.DEPTH, _NOISE_COSINE))
         payloads |= payloads_of(self.index, MessagePayload, history.pool(match) - payloads.keys())
         asked = set(terms(query.text)) - set(terms(" ".join(named)))
@@ -87,14 +93,14 @@ class Retriever:
     def passages(self, where: Where, query: Query, limit: int) -> list[SearchResult[PassagePayload]]:
         """The best `limit` of the reranked candidates, less those that have nothing to do with the query."""
         vector, keywords = query.vector(self.embedder), query.keywords()
-        cosines = self.index.nearest(where, vector, passages.DEPTH)
+        cosines = self.nearest(where, vector, passages.DEPTH)
         by_words = self.index.matching(where, keywords, passages.DEPTH) if keywords else {}
         match = _sum(leads(by_words, passages.DEPTH), leads(cosines, passages.DEPTH))
         payloads = payloads_of(
             self.index, PassagePayload, nlargest(max(passages.CANDIDATES, limit), sorted(match), key=match.__getitem__)
         )
         if missing := payloads.keys() - cosines.keys():  # Each candidate gets both of its scores.
-            cosines |= self.index.nearest(where, vector, len(missing), missing)
+            cosines |= self.nearest(where, vector, len(missing), missing)
         if keywords and (missing := payloads.keys() - by_words.keys()):
             by_words |= self.index.matching(where, keywords, len(missing), missing)
         points = [point for point in sorted(payloads) if point in by_words or cosines.get(point, 0) >= UNRELATED_COSINE]

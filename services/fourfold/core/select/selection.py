@@ -9,6 +9,7 @@ from typing import Protocol, TypeVar
 from fourfold.core.offload import offload
 from fourfold.core.ports import IndexUnavailable, Log, Where
 from fourfold.core.select import candidates, indexing, labels
+from fourfold.core.select.facets import facets_wanted
 from fourfold.core.select.intent import Intent, crosses_sessions, intent_of, messages_shown, overflows
 from fourfold.core.select.memories import UserMemory, select_memories, with_corrections
 from fourfold.core.select.payloads import MessagePayload
@@ -173,7 +174,7 @@ class TurnSelector:
 
         def search(retriever: Retriever) -> list[SearchResult[MessagePayload]]:
             update = indexing.of_messages(self.key, state.setup.scope, earlier if crowded else (), retriever.index)
-            fresh = [embedded(one, "", shelf, source, update.usual_terms, retriever.embedder) for one in update.pieces]
+            fresh = embedded(update.pieces, "", shelf, source, update.usual_terms, retriever.embedder)
             found = retriever.history(where, query, today, HISTORY_HITS, shown, fresh)
             return [one for one in found if one.payload["shelf"] == shelf and not (elsewhere and shown(one.payload))]
 
@@ -190,7 +191,8 @@ class TurnSelector:
         await self._withdraw("passages")
         if query is None or not searches:
             return []
-        where = Where("shelf", tuple(labels.collection_shelf(tenant, owner) for owner in owners))
+        shelves = tuple(labels.collection_shelf(tenant, owner) for owner in owners)
+        where = Where("shelf", shelves, facets=facets_wanted(policy.filter))
         found = await self.search.run(lambda retriever: retriever.passages(where, query, policy.max_passages))
         # The log has the last word: an index that is behind may still hold a replaced document.
         newer = await asyncio.gather(*(self.log.has_changed(one.payload["log"], one.payload["seq"]) for one in found))

@@ -70,7 +70,8 @@ class Registry:
             (_BEST_WORDS, np.sort(word_cosines, axis=1)[:, -3:].mean(axis=1)),
             (_KEYWORDS, keywords + CONTEXT_WEIGHT * self._keywords.scores(terms(query.context))),
         )
-        likely = (scores >= scores.max() - _CLOSE) & (np.max(singly, axis=0) >= _INTENT_COSINE)
+        asked_for = self._embedder.thresholds.scaled(np.max(singly, axis=0)) >= _INTENT_COSINE
+        likely = (scores >= scores.max() - _CLOSE) & asked_for
         order = np.argsort(-scores, kind="stable")
         return [ToolMatch(self.names[at], float(scores[at]), bool(likely[at])) for at in order]
 

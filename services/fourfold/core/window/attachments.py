@@ -31,7 +31,7 @@ def shown(hit: Hit) -> str:
     """A hit under its label. Only labels start at the margin."""
     text = "\n ".join(line for line in hit.text.splitlines() if line.strip())
     if hit.document is not None:
-        return _one_line(f"[{hit.document}] {hit.title or ''}") + f"\n {text}"
+        return _one_line(f"[{hit.document}] {hit.title or ''}" + f" ({hit.url})" * bool(hit.url)) + f"\n {text}"
     label = (hit.speaker or "") + ((f" (part of m{hit.n})" if hit.n else " (part)") if hit.partial else "")
     return f"{_one_line(label)}: {text}" if label else f"- {text}"
 

@@ -165,7 +165,7 @@ class Projection:
 
         def store(some: list[Piece[Any]]) -> None:
             names = label, update.shelf, update.source
-            retriever.index.upsert([embedded(one, *names, update.usual_terms, retriever.embedder) for one in some])
+            retriever.index.upsert(embedded(some, *names, update.usual_terms, retriever.embedder))
 
         def begin() -> bool:
             if update.replaces:
