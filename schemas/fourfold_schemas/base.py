@@ -11,7 +11,25 @@ Json = dict[str, Any]
 Format = Literal["anthropic", "openai"]
 Role = Literal["user", "assistant", "system"]
 Id = Annotated[str, StringConstraints(min_length=1, max_length=256)]
-Time = Annotated[datetime, AfterValidator(lambda at: at if at.tzinfo else at.replace(tzinfo=UTC))]
+
+FIRST_YEAR, LAST_YEAR = 1000, 8999
+_EARLIEST, _LATEST = datetime(FIRST_YEAR, 1, 1, tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
+
+
+def _usable(at: datetime) -> datetime:
+    """Aware, and within what date arithmetic can take, whatever a log holds."""
+    return min(max(at if at.tzinfo else at.replace(tzinfo=UTC), _EARLIEST), _LATEST)
+
+
+def _plausible(at: datetime) -> datetime:
+    if not FIRST_YEAR <= at.year <= LAST_YEAR:
+        raise ValueError(f"The year must be from {FIRST_YEAR} to {LAST_YEAR}. Leave out a time that is not known.")
+    return _usable(at)
+
+
+Time = Annotated[datetime, AfterValidator(_usable)]
+GivenTime = Annotated[datetime, AfterValidator(_plausible)]
+"""When a caller says that something happened."""
 
 
 class Frozen(BaseModel):

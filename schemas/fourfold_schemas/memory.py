@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 from pydantic_core import PydanticSerializationError, to_json
 
-from fourfold_schemas.base import Frozen, Id, Json, Strict, Time
+from fourfold_schemas.base import Frozen, GivenTime, Id, Json, Strict, Time
 from fourfold_schemas.work import Task
 
 MAX_RECORD_CHARACTERS = 4000
@@ -96,7 +96,7 @@ class Statement(Strict):
     text: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_RECORD_CHARACTERS)]
     scope: Id | None = None
     """Without it, the record applies in all of the user's sessions."""
-    at: Time | None = None
+    at: GivenTime | None = None
     """When it became true. By default, now. A value older than the current one only joins the history."""
     expires_at: Time | None = None
     pin: bool | None = None

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field, StrictBool, TypeAdapter, WrapValidator
 
-from fourfold_schemas.base import Format, Frozen, Id, Json, Role, Time
+from fourfold_schemas.base import Format, Frozen, GivenTime, Id, Json, Role, Time
 from fourfold_schemas.blocks import CallBlock, ResultBlock
 
 
@@ -113,7 +113,7 @@ class MessageShape(Shape):
     tool_calls: list[ToolCallShape] | None = None
     tool_call_id: str | None = None
     refusal: str | None = None
-    at: Time | None = None
+    at: GivenTime | None = None
     """When it was written. By default, when it arrived."""
     name: Id | None = None
     """Who wrote it."""

@@ -14,6 +14,7 @@ from fourfold_schemas.receipt import Receipt
 
 MAX_BODY_BYTES = 32 * 1024 * 1024
 MAX_NESTING = 64
+MAX_VALUES = 1_000_000
 MAX_MESSAGES = 100_000
 MAX_TOOLS = 10_000
 MAX_SCRATCHPAD = 20_000

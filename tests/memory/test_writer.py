@@ -207,7 +207,7 @@ def test_records_are_listed_corrected_and_retracted(client, user, session):
     [
         ('{"text": " "}', 400, "text"),
         ('{"text": "%s"}' % ("x" * 4001), 400, "4000"),
-        ('{"text": "\\ud800"}', 400, "text"),
+        ('{"text": "x", "at": "0001-01-01T00:00:00Z"}', 400, "year"),
         ('{"text": "x", "expires_at": "soon"}', 400, "expires_at"),
         ('{"text": "x", "expires": "2030-01-01"}', 400, "expires"),
         ('{"text": "x", "turn_id": "t"}', 400, "session"),

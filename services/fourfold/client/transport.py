@@ -1,15 +1,16 @@
 """How the clients reach the gateway. Each endpoint is described once, and serves the sync and the async client."""
 
+import json
 import os
 import time
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
-from functools import wraps
+from functools import partial, wraps
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, TypeVar, overload
 from urllib.parse import quote
 
 from pydantic import BaseModel, ValidationError
-from pydantic_core import to_json
+from pydantic_core import PydanticSerializationError, to_json, to_jsonable_python
 
 from fourfold_schemas.errors import ErrorReply, FourfoldError
 
@@ -45,7 +46,7 @@ class Call(Generic[T]):
         return {
             "method": self.method,
             "url": self.path,
-            "content": self.body if raw else to_json(self.body, exclude_none=True, by_alias=True),
+            "content": self.body if raw else _encoded(self.body),
             "params": {name: value for name, value in (self.query or {}).items() if value is not None},
             "headers": {} if raw else {"content-type": "application/json"},
         }
@@ -54,6 +55,13 @@ class Call(Generic[T]):
         if response.is_success:
             return self.reply.model_validate_json(response.content)
         raise error_of(response)
+
+
+def _encoded(body: Any) -> bytes:
+    try:
+        return to_json(body, exclude_none=True, by_alias=True)
+    except PydanticSerializationError:  # UTF-8 has no form for half an emoji. Escaped, the gateway mends it.
+        return json.dumps(body, default=partial(to_jsonable_python, exclude_none=True, by_alias=True)).encode()
 
 
 def error_of(response: "httpx2.Response") -> FourfoldError:

@@ -72,7 +72,7 @@ async def _failure(_: Request, error: Any) -> Response:
     status = None
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
-        field = ".".join(str(step)[:80] for step in first["loc"][1:]) if first["type"] != "json_invalid" else ""
+        field = ".".join(str(step)[:80] for step in first["loc"][1:])
         error = FourfoldError.of("invalid_request", first["msg"].removeprefix("Value error, "), field or "body")
     elif isinstance(error, HTTPException):
         status = error.status_code

@@ -10,6 +10,7 @@ from fourfold.adapters.files.formats import load
 from fourfold.adapters.jetstream.collections import collection_key, document_in, read_document
 from fourfold.adapters.jetstream.streams import LOG
 from fourfold.core.ports import Unreadable
+from fourfold.gateway.bodies import JsonRoute
 from fourfold.gateway.context import Backend, BackendOf, PathId, Tenant
 from fourfold_schemas import subjects
 from fourfold_schemas.documents import (
@@ -29,7 +30,7 @@ from fourfold_schemas.subjects import Key
 
 INDEX_SECONDS = 600
 
-router = APIRouter(prefix="/v1", tags=["documents"])
+router = APIRouter(prefix="/v1", tags=["documents"], route_class=JsonRoute)
 _DOCUMENTS = "/collections/{collection:id}/documents"
 _FILE_BODY = {"required": True, "content": {"application/octet-stream": {"schema": {"format": "binary"}}}}
 

@@ -15,6 +15,7 @@ from fourfold.adapters.jetstream.streams import LOG
 from fourfold.adapters.jetstream.tombstones import last_seq
 from fourfold.core.offload import offload
 from fourfold.gateway import inspector_page
+from fourfold.gateway.bodies import JsonRoute
 from fourfold.gateway.context import Backend, BackendOf, Session, Tenant
 from fourfold.replay.activity import summary
 from fourfold.replay.catalog import list_sessions, read_turn, session_of
@@ -36,7 +37,7 @@ _BYTES_PER_TOKEN = 8
 Name = Annotated[str | None, Query(min_length=1, max_length=256)]
 Sequence = Annotated[int | None, Query(ge=0, lt=2**63)]
 
-router = APIRouter(tags=["inspection"])
+router = APIRouter(tags=["inspection"], route_class=JsonRoute)
 router.include_router(inspector_page.router)
 
 

@@ -11,6 +11,7 @@ from fourfold.adapters.jetstream.memories import MemoryHead
 from fourfold.core.offload import offload
 from fourfold.core.write.memory.records import described, existing, is_live
 from fourfold.core.write.memory.state import command_id
+from fourfold.gateway.bodies import JsonRoute
 from fourfold.gateway.context import BackendOf, PathId, Session, Tenant
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.memory import (
@@ -26,7 +27,7 @@ from fourfold_schemas.memory import (
 )
 from fourfold_schemas.subjects import Key
 
-router = APIRouter(prefix="/v1", tags=["memories"])
+router = APIRouter(prefix="/v1", tags=["memories"], route_class=JsonRoute)
 
 
 async def _memory(backend: BackendOf, tenant: Tenant, user: PathId) -> MemoryHead:

@@ -12,6 +12,7 @@ from fourfold.adapters.jetstream.transcript import messages_after, read_referenc
 from fourfold.core.offload import offload
 from fourfold.core.window.references import exact_text
 from fourfold.core.window.replies import reply_for
+from fourfold.gateway.bodies import JsonRoute
 from fourfold.gateway.context import BackendOf, PathId, Session, Tenant
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.messages import Referenced, Transcript
@@ -19,7 +20,7 @@ from fourfold_schemas.turns import Delegation, Reply, Turn
 
 PAGE_TOKENS = 1_000_000
 
-router = APIRouter(prefix="/v1/sessions/{session:id}", tags=["sessions"])
+router = APIRouter(prefix="/v1/sessions/{session:id}", tags=["sessions"], route_class=JsonRoute)
 
 # The body is read here and not by FastAPI, so that HTTP and NATS share one reader and give the same errors.
 _TURN_BODY = {"required": True, "content": {"application/json": {"schema": {"$ref": "#/components/schemas/Turn"}}}}

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from pydantic import Field, StrictBool, StrictInt, ValidationError
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
+from fourfold.core.text.json_reader import read_object
 from fourfold.core.window.content import as_blocks
 from fourfold.proxy.history import fingerprint, prefixes, prompt_print
 from fourfold.settings import Settings
@@ -71,7 +71,7 @@ def read_call(data: bytes, headers: Mapping[str, str], tenant: str, settings: Se
     """Raises `FourfoldError`, which names the field or header at fault."""
     if headers.get("content-encoding", "identity") != "identity":
         raise FourfoldError.of("invalid_request", "Send the body without compression.", "content-encoding")
-    body = _json(data.removeprefix(b"\xef\xbb\xbf"), "body")
+    body = read_object(data)
     if body.get("thread"):
         raise FourfoldError.of("invalid_request", "Leave it out, and send the whole history.", "thread")
     try:
@@ -120,7 +120,7 @@ def _policy(body: Json, headers: Mapping[str, str], settings: Settings, prefill:
         policy = policy.merged(settings.proxy_policy.model_dump(exclude_unset=True))
     if asked := headers.get(POLICY):
         try:
-            policy = policy.merged(_json(asked.encode("latin-1"), POLICY))
+            policy = policy.merged(read_object(asked.encode("latin-1"), POLICY))
         except ValidationError as failure:
             raise _within(POLICY, failure) from None
     fixed: Json = {} if body.get("max_tokens") is None else {"reply_tokens": body["max_tokens"]}
@@ -131,16 +131,6 @@ def _policy(body: Json, headers: Mapping[str, str], settings: Settings, prefill:
     if prefill:
         fixed["budget"] = max(1, policy.budget - len(to_json(prefill)) // 2)
     return policy.model_copy(update=fixed)
-
-
-def _json(data: bytes, field: str) -> Json:
-    try:
-        value: Any = from_json(data, allow_inf_nan=False)
-    except ValueError as error:
-        raise FourfoldError.of("invalid_request", f"It is not valid UTF-8 JSON: {error}.", field) from None
-    if not isinstance(value, dict):
-        raise FourfoldError.of("invalid_request", "Send a JSON object.", field)
-    return value
 
 
 def _id(headers: Mapping[str, str], name: str, limit: int = 256) -> str | None:

@@ -5,8 +5,6 @@ import time
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass
-from math import inf
-from typing import Any
 
 from cachetools import LRUCache
 from nats.aio.msg import Msg
@@ -17,10 +15,11 @@ from fourfold.adapters.jetstream.bus import Bus, Parcel, Response
 from fourfold.adapters.jetstream.store import Entry, GoneError
 from fourfold.adapters.jetstream.streams import INBOX
 from fourfold.core.offload import offload
+from fourfold.core.text.json_reader import read_object
 from fourfold.settings import Settings
 from fourfold_schemas import subjects
 from fourfold_schemas.errors import FourfoldError
-from fourfold_schemas.turns import MAX_BODY_BYTES, MAX_NESTING, Turn
+from fourfold_schemas.turns import MAX_BODY_BYTES, Turn
 
 _GRACE = 2
 
@@ -28,27 +27,9 @@ _GRACE = 2
 def read_turn(data: bytes) -> Turn:
     """Raises `FourfoldError` for anything but a well-formed turn."""
     try:
-        body = from_json(data.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
-    except ValueError as error:
-        raise FourfoldError.of("invalid_request", f"The body is not valid UTF-8 JSON: {error}.") from None
-    level = [body]
-    for _ in range(MAX_NESTING):
-        children = [child for value in level for child in _children(value) if not isinstance(child, str)]
-        if inf in children or -inf in children:
-            raise FourfoldError.of("invalid_request", "The body has a number that is too large for a double.")
-        level = [child for child in children if isinstance(child, dict | list)]
-        if not level:
-            break
-    else:
-        raise FourfoldError.of("too_large", f"The body nests deeper than {MAX_NESTING} levels.")
-    try:
-        return Turn.model_validate(body)
+        return Turn.model_validate(read_object(data))
     except ValidationError as failure:
         raise FourfoldError.invalid(failure) from None
-
-
-def _children(value: Any) -> Any:
-    return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
 
 
 async def submit(bus: Bus, settings: Settings, tenant: str, session: str, turn: Turn) -> Response:

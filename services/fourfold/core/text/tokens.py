@@ -9,6 +9,8 @@ from importlib.resources import files
 
 import tiktoken
 
+from fourfold.core.offload import stop_if_abandoned
+
 TABLE_SHA256 = "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d"
 """The digest that tiktoken publishes for o200k_base."""
 
@@ -37,14 +39,19 @@ def encoding() -> tiktoken.Encoding:
     return built
 
 
+def _encoded(text: str) -> list[int]:
+    stop_if_abandoned()
+    return encoding().encode_ordinary(text)
+
+
 def _slices(text: str) -> Iterator[list[int]]:
-    return (encoding().encode_ordinary(text[at : at + _SLICE]) for at in range(0, len(text), _SLICE))
+    return (_encoded(text[at : at + _SLICE]) for at in range(0, len(text), _SLICE))
 
 
 def count(text: str) -> int:
     """Tokens in `text`. Each slice boundary adds two, so that a long text is never undercounted."""
     if len(text) <= _SLICE:
-        return len(encoding().encode_ordinary(text))
+        return len(_encoded(text))
     return sum(len(tokens) + 2 for tokens in _slices(text))
 
 

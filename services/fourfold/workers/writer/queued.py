@@ -3,14 +3,13 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
-from pydantic_core import from_json
-
 from fourfold.adapters.jetstream.bus import REPLY_TO, Bus, Parcel, Response
 from fourfold.adapters.jetstream.inbox import turn_id_of
 from fourfold.adapters.jetstream.store import Entry, GoneError
 from fourfold.adapters.jetstream.streams import DEAD, INBOX, KEYS, PARCELS, WORK
 from fourfold.adapters.jetstream.tombstones import last_seq, overwrite, remove, stored
 from fourfold.core.offload import offload
+from fourfold.core.text.json_reader import read_object
 from fourfold_schemas import subjects
 from fourfold_schemas.admin import Cutoff, Erase, Expire
 from fourfold_schemas.documents import CatchUp
@@ -33,8 +32,8 @@ class QueuedCopies:
         try:
             parcel = Parcel.named(tenant, session, turn.headers)
             data = await self._bus.open(parcel, MAX_BODY_BYTES) if parcel else turn.data
-            user = (await offload(len(data), from_json, data.removeprefix(b"\xef\xbb\xbf"))).get("user")
-        except (FourfoldError, GoneError, ValueError, AttributeError) as error:
+            user = (await offload(len(data), read_object, data)).get("user")
+        except (FourfoldError, GoneError) as error:
             if isinstance(error, FourfoldError) and error.error.transient:
                 raise
             user = None

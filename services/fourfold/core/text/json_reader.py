@@ -1,0 +1,88 @@
+"""The one reader of JSON that comes from outside: bodies, headers, lines of files and providers' replies."""
+
+import codecs
+import re
+from math import inf
+from typing import Any
+
+import numpy as np
+from pydantic_core import from_json
+
+from fourfold_schemas.base import Json
+from fourfold_schemas.errors import ErrorType, FourfoldError
+from fourfold_schemas.turns import MAX_BODY_BYTES, MAX_NESTING, MAX_VALUES
+
+_HIGH, _LOW = rb"\\u[dD][89abAB][0-9a-fA-F]{2}", rb"\\u[dD][c-fC-F][0-9a-fA-F]{2}"
+_HALF = re.compile(rb"%s(?!%s)|(?<!%s)%s" % (_HIGH, _LOW, _HIGH, _LOW))
+_SCALARS = bytes.maketrans(b"123456789tfn", b"0" * 12)
+_UNSEEN = bytes(set(range(256)) - set(b'",[]{}0123456789tfn'))
+
+
+def read_json(data: bytes, field: str | None = None) -> Any:
+    """Half of a surrogate pair becomes U+FFFD. Raises `FourfoldError`, which names `field` and quotes nothing."""
+    if len(data) > MAX_BODY_BYTES:
+        raise _refusal("too_large", f"may have up to {MAX_BODY_BYTES} bytes. Send it in several.", field)
+    if has_too_many_values(data):
+        raise _refusal("too_large", f"may hold up to {MAX_VALUES} JSON values. Send it in several.", field)
+    try:
+        value = _parsed(data.removeprefix(codecs.BOM_UTF8))
+    except ValueError as error:
+        if str(error).startswith("recursion limit"):
+            raise _too_deep(field) from None
+        raise _refusal("invalid_request", f"is not valid UTF-8 JSON: {error}.", field) from None
+    _check(value, field)
+    return value
+
+
+def read_object(data: bytes, field: str | None = None) -> Json:
+    value = read_json(data, field)
+    if not isinstance(value, dict):
+        raise _refusal("invalid_request", "must be a JSON object.", field)
+    return value
+
+
+def has_too_many_values(data: bytes) -> bool:
+    """Decided without parsing: a value takes 3 bytes in a body, and up to 200 in memory."""
+    if len(data) < 2 * MAX_VALUES or 1 + data.count(b",") + data.count(b"[") + data.count(b"{") <= MAX_VALUES:
+        return False
+    # With escapes gone, every quote opens or closes a string. Each scalar leaves a mark, so `[]` is an empty list.
+    marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_SCALARS, _UNSEEN)
+    codes = np.frombuffer(marks, np.uint8)
+    outside = codes[~np.logical_xor.accumulate(codes == ord('"'))].tobytes()
+    filled = outside.count(b"[") + outside.count(b"{") - outside.count(b"[]") - outside.count(b"{}")
+    return 1 + outside.count(b",") + filled > MAX_VALUES
+
+
+def _parsed(data: bytes) -> Any:
+    try:
+        return from_json(data, allow_inf_nan=False)
+    except ValueError:
+        if b"\0" in data:
+            raise
+    # JavaScript and Java cut strings between the halves of an emoji. No JSON holds a NUL, so it can hide `\\`.
+    mended = _HALF.sub(rb"\\ufffd", data.replace(b"\\\\", b"\0")).replace(b"\0", b"\\\\")
+    return from_json(mended, allow_inf_nan=False)
+
+
+def _check(value: Any, field: str | None) -> None:
+    level: list[Any] = [[value]]
+    for _ in range(MAX_NESTING + 1):
+        children = [
+            child
+            for parent in level
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if not isinstance(child, str)
+        ]
+        if inf in children or -inf in children:
+            raise _refusal("invalid_request", "has a number that is too large for a double.", field)
+        if not (level := [child for child in children if isinstance(child, dict | list)]):
+            return
+    raise _too_deep(field)
+
+
+def _too_deep(field: str | None) -> FourfoldError:
+    return _refusal("too_large", f"nests deeper than {MAX_NESTING} levels.", field)
+
+
+def _refusal(type: ErrorType, fault: str, field: str | None) -> FourfoldError:
+    return FourfoldError.of(type, f"{'It' if field else 'The body'} {fault}", field)
