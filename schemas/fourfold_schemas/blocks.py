@@ -19,7 +19,7 @@ class BlockView:
 
     @classmethod
     def among(cls, blocks: Iterable[Json]) -> list[Self]:
-        return [cls(block) for block in blocks if block.get("type") in cls.TYPES]
+        return [cls(block) for block in blocks if cls.matches(block)]
 
 
 class TextBlock(BlockView):
@@ -57,6 +57,12 @@ class CallBlock(BlockView):
         input: Json = self.raw["input"]
         return input
 
+    @property
+    def runner(self) -> str | None:
+        """The server call whose code made this call. None if the model made it directly."""
+        caller = self.raw.get("caller")
+        return str(caller["tool_id"]) if isinstance(caller, dict) and caller.get("tool_id") else None
+
 
 class ResultBlock(BlockView):
     """What a call gave."""
@@ -82,8 +88,60 @@ class ResultBlock(BlockView):
     def is_error(self) -> bool:
         return bool(self.raw.get("is_error"))
 
+    @property
+    def is_running(self) -> bool:
+        """More results for the same call will follow."""
+        return self.raw.get("status") == "running"
+
     def answering(self, call_id: str) -> Json:
         return self.raw | {"tool_use_id": call_id}
+
+
+class ServerCallBlock(BlockView):
+    """The model calls a tool that the provider runs."""
+
+    TYPES = ("server_tool_use", "mcp_tool_use")
+
+    @property
+    def id(self) -> str:
+        return str(self.raw.get("id"))
+
+    @property
+    def name(self) -> str:
+        return str(self.raw.get("name"))
+
+
+class ServerResultBlock(BlockView):
+    """What a server call gave, in the same reply or a later one. Each tool has a type of its own."""
+
+    TYPES = ()
+
+    @classmethod
+    def matches(cls, block: Json) -> bool:
+        return str(block.get("type")).endswith("_tool_result")
+
+    @property
+    def call_id(self) -> str:
+        return str(self.raw.get("tool_use_id"))
+
+
+class BrowserStateBlock(BlockView):
+    """Within a result, the browser's open tabs."""
+
+    TYPES = ("browser_state",)
+
+
+class ToolChangeBlock(BlockView):
+    """In a system message, it offers or withdraws a tool from there on."""
+
+    ADDITION: Final = "tool_addition"
+    TYPES = (ADDITION, "tool_removal")
+
+    @property
+    def tool_name(self) -> str | None:
+        """The declared tool that it refers to. None for an inline definition or an MCP server's tool."""
+        tool = self.raw.get("tool")
+        return str(tool.get("name")) if isinstance(tool, dict) and ToolReferenceBlock.matches(tool) else None
 
 
 class ThinkingBlock(BlockView):
