@@ -56,6 +56,8 @@ class Finding(Frozen):
     method: Literal["model", "extractive"] | None = None
     source: str = ""
     """The material's title, if it has one."""
+    edition: str | None = None
+    """Names the stored document that was read, and its version."""
     detail: str = ""
     """Why it failed, or why the extractive reader stood in for the model."""
 

@@ -2,6 +2,9 @@
 
 from fourfold_schemas.base import Frozen, Time
 
+PIECES = 1 << 16
+"""The most pieces that one message is cut into."""
+
 
 class Hit(Frozen):
     """A candidate for the window."""
@@ -10,14 +13,22 @@ class Hit(Frozen):
     """Stable, so that a hit which is in the window is not attached again."""
     text: str
     tokens: int
-    """Raw tokens of the hit as it is shown, with its label but not its day's heading."""
+    """Raw tokens of the hit as it is shown, with its label and all `around` it, but not its day's heading."""
     score: float
     strong: bool = False
     """Whether it is good enough to push old turns out."""
     n: int | None = None
     """The message that it comes from, if that is in this session."""
     place: int = 0
-    """Orders hits that have the same time."""
+    """Its message's number times `PIECES`, plus its piece's."""
+    session: str = ""
+    """Tells one session's messages from another's."""
+    around: tuple["Hit", ...] = ()
+    """What must be shown with it: the rest of its exchange, and what corrects or replaces it."""
+    unanswered: bool = False
+    """Nothing that came of it is on record."""
+    found_at: Time | None = None
+    """When it was searched for, so that the model can tell how old it is."""
     partial: bool = False
     """It is only a part of its message."""
     at: Time | None = None
@@ -30,6 +41,11 @@ class Hit(Frozen):
     start: int | None = None
     end: int | None = None
 
+    @property
+    def origin(self) -> str:
+        """The same for each form in which one text is shown. Any but the plain form adds `~` and more to the id."""
+        return self.id.partition("~")[0]
+
 
 class Selection(Frozen):
     """Candidates, best first. The compressor drops those in the window, and packs the rest into the budget."""
@@ -38,7 +54,7 @@ class Selection(Frozen):
     passages: tuple[Hit, ...] = ()
     memories: tuple[Hit, ...] = ()
     withdrawn: tuple[str, ...] = ()
-    """Hits in the window that are no longer true, and must leave it."""
+    """Hits in the window that are no longer true, wanted or allowed, and must leave it."""
     tools: tuple[str, ...] | None = None
     """The caller's tools to offer, by name. None offers all."""
     warnings: tuple[str, ...] = ()

@@ -89,6 +89,9 @@ class Answer(Frozen):
     is_error: bool = False
     hidden_tokens: int = 0
     """What the provider adds on reading it, such as the tools that it references."""
+    sources: tuple[str, ...] = ()
+    quotes: tuple[str, ...] = ()
+    """What it shows from outside the session's own messages, as for a part, so that it can be withdrawn."""
 
 
 class Frame(Frozen):

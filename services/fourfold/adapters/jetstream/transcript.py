@@ -15,6 +15,8 @@ from fourfold_schemas.log import Accepted, State, Windowed
 from fourfold_schemas.messages import Message
 from fourfold_schemas.subjects import Key
 
+_NOT_KEPT = "[Its result cannot be read back, because its sources may have changed. Make the call again.]"
+
 
 async def messages_after(sessions: Sessions, key: Key, after: int) -> AsyncIterator[Message]:
     """The session's messages past number `after`, in order."""
@@ -52,7 +54,7 @@ async def _supplied(sessions: Sessions, key: Key, n: int, ref: str) -> list[Json
             continue
         for part in event.draft.parts:
             if part.ref == ref and part.is_result and (answer := event.answers.get(part.as_result.call_id)):
-                return as_blocks(answer.content)
+                return as_blocks(_NOT_KEPT if answer.sources else answer.content)
         if int(entry.headers[MESSAGES]) > n:
             break
     return []

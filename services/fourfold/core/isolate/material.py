@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from fourfold.core.ports import Log, Unreadable
 from fourfold.core.window.content import inner
+from fourfold.core.window.editions import Edition, version_of
 from fourfold.core.window.references import exact_text
 from fourfold_schemas.base import Json
 from fourfold_schemas.isolation import Subtask
@@ -21,6 +22,7 @@ ReadPdf = Callable[[bytes], str]
 class Material(NamedTuple):
     text: str
     title: str = ""
+    edition: str | None = None
 
 
 async def referenced(log: Log, read_pdf: ReadPdf, key: Key, state: State, ref: str) -> Material:
@@ -40,10 +42,15 @@ async def material_of(log: Log, read_pdf: ReadPdf, key: Key, state: State, task:
         return await referenced(log, read_pdf, key, state, task.ref)
     if task.text is not None:
         return Material(task.text)
-    for collection in [task.collection] if task.collection else state.setup.policy.collections:
+    collections = state.setup.policy.collections
+    if task.collection:  # A caller may name any collection, and the model only an attached one.
+        by_model = state.open and state.open.plan and state.open.plan.calls
+        collections = () if by_model and task.collection not in collections else (task.collection,)
+    for collection in collections:
         document = await log.document(key.tenant, collection, str(task.document))
         if document and matches(state.setup.policy.filter, document.metadata):  # Otherwise it is as good as absent.
-            return Material(document.text, (document.title or "")[:_TITLE_CHARACTERS])
+            edition = Edition(collection, document.id, version_of(document))
+            return Material(document.text, (document.title or "")[:_TITLE_CHARACTERS], edition.id)
     raise Unreadable("No such document is in the task's collection or, if it names none, the session's.")
 
 

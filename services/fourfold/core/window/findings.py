@@ -78,4 +78,5 @@ def delegate_answer(tasks: Sequence[Subtask], findings: Sequence[Finding]) -> An
         if finding.conflicts_with:
             heading += f" CONFLICT with task {', '.join(str(at + 1) for at in finding.conflicts_with)}."
         reports.append(f"{heading} {finding.detail}".rstrip() + f"\n{_body(finding)}".rstrip())
-    return Answer(content=wrapped("findings", "\n\n".join(reports)))
+    editions = tuple(dict.fromkeys(finding.edition for finding in findings if finding.edition))
+    return Answer(content=wrapped("findings", "\n\n".join(reports)), sources=editions)

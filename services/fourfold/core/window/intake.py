@@ -207,7 +207,8 @@ class _Builder:
         tokens = block_tokens(block) + given.hidden_tokens
         if answer is None:
             return Part(role="user", kind="repair", n=n, block=block, tokens=tokens)
-        return Part(role="user", kind="answer", n=n, ref=call.ref, block=block, tokens=tokens)
+        part = Part(role="user", kind="answer", n=n, ref=call.ref, block=block, tokens=tokens)
+        return part.model_copy(update={"sources": answer.sources, "quotes": answer.quotes})
 
     def _as_text(self, part: Part, why: str, text: str) -> Part:
         self._repair(f"{why}, so it is shown as text.", part)

@@ -64,7 +64,7 @@ class Isolator:
                 material.text, asked.question, caller, asked.answer_schema, finding_tokens(state, turn.plan)
             )
             finding = await self._investigator.find(task.key.tenant, work, _seconds_until(task.deadline))
-            finding = finding.model_copy(update={"source": material.title})
+            finding = finding.model_copy(update={"source": material.title, "edition": material.edition})
         found = CommitFinding(key=task.key, attempt=task.attempt, index=task.index, finding=finding)
         await self._bus.send(found, id=f"{task.attempt}.{task.index}")
 
