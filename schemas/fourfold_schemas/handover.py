@@ -1,6 +1,6 @@
 """What the compressor carries from one rewrite to the next."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
@@ -56,9 +56,70 @@ class LedgerEntry(Frozen):
     tokens: int
 
 
+class Fragment(NamedTuple):
+    """A sentence, a line, a row or a name. The record shortens an item by leaving fragments out."""
+
+    place: int
+    """Its order within its source. A jump is shown as a cut."""
+    lead: str
+    """What parts it from the fragment before."""
+    text: str
+    tokens: int
+    worth: float
+    """Apart from its age and its values."""
+    is_core: bool = False
+    """Its unit is never shown without it."""
+    values: tuple[str, ...] = ()
+    table: str = ""
+    """The heading that a row stands under."""
+
+
+ItemKind = Literal["user", "pasted", "aside", "system", "you", "call", "result", "rows", "names", "notes", "earlier"]
+
+
+class RecordItem(Frozen):
+    """What one speaker said, one call, or what a call gave."""
+
+    kind: ItemKind
+    n: int
+    label: str = ""
+    """A speaker's name, a tool's name, or a result's verdict."""
+    fragments: tuple[Fragment, ...] = ()
+    size: int = 0
+    """The fragments that its source had."""
+    tables: dict[str, int] = Field(default={})
+    """And the rows that each of its tables had."""
+
+
+class CallTrace(Frozen):
+    """What ties a call to others."""
+
+    key: str
+    """The same for the same call."""
+    subjects: tuple[str, ...] = ()
+    """The paths and ids that it names."""
+    effect: Literal["read", "run", "change"]
+    failed: bool = False
+
+
+class Unit(Frozen):
+    """A reply with its calls and their results, or one message from the other side. It stays or leaves as one."""
+
+    n: int
+    last: int
+    """Its first and last messages."""
+    ref: str
+    items: tuple[RecordItem, ...]
+    calls: tuple[CallTrace, ...] = ()
+
+
 class Carry(Frozen):
     """The compressor's bounded memory of what has left the window."""
 
+    record: tuple[Unit, ...] = ()
+    """Oldest first. It is more than a window shows, so that a fragment can return when its values are used again."""
+    skipped: tuple[int, ...] = ()
+    """Messages that held only a stale reminder, and so leave no gap."""
     note: Note = Note()
     ledger: tuple[LedgerEntry, ...] = ()
     """More than a window shows, so that an entry can return when its values come back into use."""
