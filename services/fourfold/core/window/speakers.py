@@ -5,7 +5,7 @@ text), and material that the person pasted. Only the person's own words are a re
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from fourfold.core.window.intake import blocks_of
@@ -66,7 +66,7 @@ def own_words(text: str, *, after_result: bool = False) -> str:
     return "\n".join(span.text.strip() for span in spans(text, after_result=after_result) if span.voice == "person")
 
 
-def said_in(message: Message, voices: Collection[Voice] = ("person",), *, after_result: bool = False) -> str:
+def said_in(message: Message, voices: tuple[Voice, ...] = ("person",), *, after_result: bool = False) -> str:
     """What these voices say in a message's text blocks. The assistant's text is all its own; the system has none."""
     blocks = blocks_of(message)
     texts = [block.text for block in TextBlock.among(blocks)]
