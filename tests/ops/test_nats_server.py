@@ -1,3 +1,4 @@
+import asyncio
 import os
 import signal
 import socket
@@ -69,3 +70,17 @@ async def test_the_server_outlasts_ctrl_c_but_not_its_parent_and_restarts_with_i
     with embedded_nats(tmp_path, urlsplit(url).port):
         async with await nats.connect(url) as client:
             assert (await client.jetstream().get_msg("KEPT", 1)).data == b"before the crash"
+
+
+async def test_a_server_that_dies_comes_back_at_its_address_with_its_data(tmp_path):
+    with embedded_nats(tmp_path) as server:
+        async with await nats.connect(server.url) as client:
+            await client.jetstream().add_stream(name="KEPT", subjects=["kept"])
+            await client.jetstream().publish("kept", b"before the crash")
+        url, dead = server.url, server.pid
+        os.kill(dead, signal.SIGKILL)
+        while server.pid == dead:
+            await asyncio.sleep(0.05)
+        async with await nats.connect(url) as client:
+            assert (await client.jetstream().get_msg("KEPT", 1)).data == b"before the crash"
+    assert not is_listening(url)

@@ -7,7 +7,9 @@ import pytest
 from prometheus_client import REGISTRY, CollectorRegistry, Counter
 
 from fourfold import telemetry
+from fourfold.core.ports import IndexUnavailable, ModelError
 from fourfold.telemetry import logs, metrics
+from fourfold_schemas.errors import FourfoldError
 
 
 def sample(name, **labels):
@@ -53,6 +55,22 @@ def test_logs_carry_ids_and_frames_but_no_exception_text(logger, caplog):
     assert (line["role"], line["session"]) == ("writer", "s1")
     assert [error["type"] for error in line["errors"]] == ["ValueError", "KeyError"]
     assert "test_telemetry.py" in line["errors"][0]["frames"][0]
+
+
+@pytest.mark.parametrize(
+    ("error", "kept"),
+    [
+        (ModelError("rejected", "check the key"), "check the key"),
+        (IndexUnavailable("Qdrant answered 401."), "Qdrant answered 401."),
+        (FourfoldError.of("storage_full", "No room."), "No room."),
+        (FourfoldError.of("invalid_request", "Two tools are named card."), "FourfoldError"),
+        (FileNotFoundError(2, "card", "card.pdf"), "No such file"),
+    ],
+)
+def test_logs_keep_diagnoses_of_the_setup(error, kept, caplog):
+    logging.getLogger("fourfold.writer").warning("failed: %s", error, exc_info=error)
+    text = logs.JsonFormatter("writer").format(caplog.records[0])
+    assert text.count(kept) == 2 and "card" not in text
 
 
 async def test_readiness_follows_the_callback_while_liveness_holds():

@@ -1,13 +1,19 @@
-"""One JSON object per log line. An exception's message can quote a conversation, so only its type and frames appear."""
+"""One JSON object per log line. An exception's message can quote a conversation, so only a diagnosis is kept."""
 
 import json
 import logging
+import os
+import ssl
 import traceback
 from datetime import UTC, datetime
 
-from fourfold.telemetry.traces import trace_headers
+import nats.errors
 
-ID_FIELDS = ("tenant", "session", "turn_id", "stream", "consumer", "subject", "sequence", "attempt")
+from fourfold.core.ports import IndexUnavailable, ModelError
+from fourfold.telemetry.traces import trace_headers
+from fourfold_schemas.errors import FourfoldError
+
+ID_FIELDS = ("tenant", "owner", "session", "turn_id", "stream", "consumer", "subject", "sequence", "attempt")
 """The keys of a record's `extra` that are logged."""
 
 
@@ -50,7 +56,18 @@ def _message(record: logging.LogRecord) -> str:
 
 
 def _without_text(value: object) -> object:
-    return type(value).__name__ if isinstance(value, BaseException) else value
+    if not isinstance(value, BaseException):
+        return value
+    return ": ".join(filter(None, (type(value).__name__, _diagnosis(value))))
+
+
+def _diagnosis(error: BaseException) -> str | None:
+    """The message of an exception that speaks of the setup, in words that no caller chose."""
+    if isinstance(error, FourfoldError):
+        return error.error.message if error.error.transient else None
+    if isinstance(error, ModelError | IndexUnavailable | nats.errors.Error | ssl.SSLError):
+        return str(error)
+    return os.strerror(error.errno) if isinstance(error, OSError) and error.errno else None
 
 
 def _chain(error: BaseException | None) -> list[dict[str, object]]:
@@ -59,6 +76,7 @@ def _chain(error: BaseException | None) -> list[dict[str, object]]:
     while error and len(chain) < 5:
         frames = traceback.walk_tb(error.__traceback__)
         places = [f"{frame.f_code.co_filename}:{line} {frame.f_code.co_name}" for frame, line in frames]
-        chain.append({"type": type(error).__name__, "frames": places})
+        said = {"diagnosis": diagnosis} if (diagnosis := _diagnosis(error)) else {}
+        chain.append({"type": type(error).__name__, **said, "frames": places})
         error = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__ or error.__context__
     return chain

@@ -36,6 +36,8 @@ _turns = _Series(Counter("fourfold_turns", "Turns by how they ended", ["outcome"
 _tokens = _Series(Counter("fourfold_window_tokens", "Tokens in windows, by claim", ["claim"]))
 _fallbacks = _Series(Counter("fourfold_fallbacks", "Times that a simpler method covered for another", ["kind"]))
 _dead_letters = _Series(Counter("fourfold_dead_letters", "Deliveries given up on", ["role"]))
+_degraded = _Series(Gauge("fourfold_degraded", "1 while turns go on without a part", ["part"]))
+_restarts = Counter("fourfold_nats_restarts", "Times that the embedded NATS server was started again")
 _windows = Counter("fourfold_windows", "Windows assembled")
 _cached_tokens = Counter("fourfold_cached_tokens", "Window tokens that repeat the start of the previous window")
 _rewrites = Counter("fourfold_rewrites", "Windows that do not extend the previous one")
@@ -60,6 +62,14 @@ def record_turn(outcome: str) -> None:
 
 def record_fallback(kind: str) -> None:
     _fallbacks(kind).inc()
+
+
+def record_degraded(part: str, degraded: bool) -> None:
+    _degraded(part).set(degraded)
+
+
+def record_nats_restart() -> None:
+    _restarts.inc()
 
 
 def record_dead_letter(role: str) -> None:

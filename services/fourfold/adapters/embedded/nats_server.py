@@ -1,22 +1,27 @@
-"""The embedded nats-server: private, durable, and never outliving its parent."""
+"""The embedded nats-server: private, durable, started again if it dies, and never outliving its parent."""
 
 import fcntl
 import json
+import logging
 import os
 import secrets
 import subprocess
+import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 from urllib.parse import urlsplit
 
+from fourfold import telemetry
 from fourfold.adapters.embedded import nats_binary
+
+logger = logging.getLogger(__name__)
 
 START_SECONDS = 300  # Recovering a large store after a crash reads all of it.
 STOP_SECONDS = 15
+_WATCH_SECONDS, _LONGEST_PAUSE = 0.25, 30
 
 # The shell becomes the server, and leaves behind a watcher that reads a pipe from the parent. However the parent
 # ends, the kernel closes that pipe, and the watcher stops the process group: itself and the server.
@@ -27,11 +32,67 @@ class EmbeddedNatsError(RuntimeError):
     """The embedded server could not start."""
 
 
-@dataclass(frozen=True)
 class EmbeddedNats:
-    url: str = field(repr=False)
-    """Includes the credentials."""
-    pid: int
+    """The server, which is started again on the same port whenever it dies."""
+
+    def __init__(self, binary: Path, folder: Path, port: int | None, store_lock: IO[bytes]) -> None:
+        self._binary, self._folder, self._port, self._store_lock = binary, folder, port, store_lock
+        self._password, self._stopping = _password(folder), threading.Event()
+        (folder / "nats.log").write_bytes(b"")
+        self._server = self._start()
+        self._keeper = threading.Thread(target=self._keep_running, name="nats", daemon=True)
+        self._keeper.start()
+
+    @property
+    def url(self) -> str:
+        """Includes the credentials."""
+        return f"nats://fourfold:{self._password}@127.0.0.1:{self._port}"
+
+    @property
+    def pid(self) -> int:
+        return self._server.pid
+
+    def close(self) -> None:
+        self._stopping.set()
+        self._keeper.join()
+        _stop(self._server)
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        folder = self._folder
+        _write_private(folder / "nats.conf", _config(self._password, self._port))
+        for stale in folder.glob("*.ports"):
+            stale.unlink()
+        with (folder / "nats.log").open("ab") as log:
+            server = subprocess.Popen(
+                ["/bin/sh", "-c", _TETHER, "sh", self._binary, "--config", "nats.conf"],
+                cwd=folder,
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                pass_fds=[self._store_lock.fileno()],
+                start_new_session=True,  # Ctrl-C reaches only the parent, which drains its workers first.
+            )
+        try:
+            self._port = _await_port(server, folder, self._stopping)
+            _write_private(folder / "nats.url", self.url)
+        except BaseException:
+            _stop(server)
+            raise
+        return server
+
+    def _keep_running(self) -> None:
+        pause = _WATCH_SECONDS
+        while not self._stopping.wait(pause):
+            if (status := self._server.poll()) is None:
+                continue
+            logger.error("The embedded NATS server ended with status %d, and is started again.", status)
+            _stop(self._server)
+            try:
+                self._server, pause = self._start(), _WATCH_SECONDS
+                telemetry.record_nats_restart()
+            except (EmbeddedNatsError, OSError) as error:
+                logger.error("It did not start (%s). See %s.", error, self._folder / "nats.log")
+                pause = min(2 * pause, _LONGEST_PAUSE)
 
 
 @contextmanager
@@ -41,31 +102,20 @@ def embedded_nats(folder: Path, port: int | None = None) -> Iterator[EmbeddedNat
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     # Only this process holds the first lock, so a live owner is reported at once. The server inherits the second,
     # so after a crash the next start waits until the old server has let go of the store.
-    with _locked(folder / "owner.lock", 0), _locked(folder / "store.lock", STOP_SECONDS) as store_lock:
-        password = _password(folder)
-        _write_private(folder / "nats.conf", _config(password, port))
-        for stale in folder.glob("*.ports"):
-            stale.unlink()
-        with (folder / "nats.log").open("wb") as log:
-            server = subprocess.Popen(
-                ["/bin/sh", "-c", _TETHER, "sh", binary, "--config", "nats.conf"],
-                cwd=folder,
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-                pass_fds=[store_lock.fileno()],
-                start_new_session=True,  # Ctrl-C reaches only the parent, which drains its workers first.
-            )
-        with server:
-            try:
-                url = f"nats://fourfold:{password}@127.0.0.1:{_await_port(server, folder)}"
-                _write_private(folder / "nats.url", url)
-                yield EmbeddedNats(url, server.pid)
-            finally:
-                server.terminate()
-                with suppress(subprocess.TimeoutExpired):
-                    server.wait(STOP_SECONDS)
-                server.kill()
+    with (
+        _locked(folder / "owner.lock", 0),
+        _locked(folder / "store.lock", STOP_SECONDS) as store_lock,
+        closing(EmbeddedNats(binary, folder, port, store_lock)) as server,
+    ):
+        yield server
+
+
+def _stop(server: subprocess.Popen[bytes]) -> None:
+    with server:
+        server.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            server.wait(STOP_SECONDS)
+        server.kill()
 
 
 def _config(password: str, port: int | None) -> str:
@@ -111,10 +161,10 @@ def _locked(path: Path, patience: float) -> Iterator[IO[bytes]]:
         yield file
 
 
-def _await_port(server: subprocess.Popen[bytes], folder: Path) -> int:
+def _await_port(server: subprocess.Popen[bytes], folder: Path, stopping: threading.Event) -> int:
     """The server writes its ports file once it has recovered its streams and is listening."""
     deadline = time.monotonic() + START_SECONDS
-    while server.poll() is None and time.monotonic() < deadline:
+    while server.poll() is None and time.monotonic() < deadline and not stopping.is_set():
         for ports in folder.glob("*.ports"):
             with suppress(ValueError):  # Half written.
                 return int(json.loads(ports.read_bytes())["nats"][0].rpartition(":")[2])
