@@ -34,6 +34,8 @@ class Job(Frozen):
     """A preview's uncommitted event, to fold on top of that state."""
     ack: str | None = None
     """Where to acknowledge the turn's inbox message once it is answered."""
+    weight: int = 0
+    """About the bytes of that state."""
 
 
 class TurnTask(Task):

@@ -52,7 +52,9 @@ async def running(
         if table:
             await table
         if settings.probe_port is not None and not gateway:
-            await stack.enter_async_context(telemetry.probe_server(settings.host, settings.probe_port, runtime.ready))
+            await stack.enter_async_context(
+                telemetry.probe_server(settings.host, settings.probe_port, runtime.ready, runtime.degraded)
+            )
         url = await stack.enter_async_context(http_server(runtime, listener)) if gateway else None
         yield Service(runtime, nats_url, url)
 

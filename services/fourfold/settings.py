@@ -11,6 +11,8 @@ from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.policy import Policy
 from fourfold_schemas.subjects import is_tenant
 
+_SHARED_STORAGE_MB = 10_000
+
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
@@ -77,6 +79,12 @@ class Settings(BaseSettings):
     """Deliveries in hand per role and process."""
     max_queued: int = Field(default=50_000, ge=1)
     """Turns waiting in the inbox before new ones are refused."""
+    tenant_queued: int = Field(default=1000, ge=1)
+    """Requests of one tenant that a gateway holds before it refuses more."""
+    in_hand_mb: int = Field(default=96, ge=1)
+    """Megabytes of large bodies that a gateway holds before it refuses more. One tenant may have two thirds."""
+    tenant_storage_mb: int | None = Field(default=None, ge=1)
+    """Megabytes that one tenant may keep in the log. See `storage_quota` for the default."""
     cache_mb: int = Field(default=64, ge=1)
     """Megabytes of session states that a process keeps."""
     retention_days: float | None = Field(default=None, gt=0)
@@ -102,6 +110,12 @@ class Settings(BaseSettings):
         if not tenants:
             raise ValueError("no key is given")
         return tenants
+
+    @property
+    def storage_quota(self) -> int | None:
+        """In bytes. A tenant that has the store to itself needs none."""
+        megabytes = self.tenant_storage_mb or (_SHARED_STORAGE_MB if len(set(self.api_keys.values())) > 1 else None)
+        return megabytes and megabytes * 2**20
 
     def external_nats(self) -> str:
         """The URL for a command that starts no server of its own."""

@@ -5,7 +5,8 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from fourfold.adapters.jetstream.delivery import CAUSE, MAX_ATTEMPTS, Consumer, Dispatcher, Route
+from fourfold.adapters.jetstream.delivery import CAUSE, Consumer
+from fourfold.adapters.jetstream.dispatch import MAX_ATTEMPTS, Dispatcher, Route
 from fourfold.adapters.jetstream.inbox import submit
 from fourfold.adapters.jetstream.sessions import Sessions
 from fourfold.adapters.jetstream.streams import DEAD, INBOX, LOG, PARCELS, WORK, provision
@@ -36,7 +37,7 @@ async def runtime(tmp_path):
 
 @asynccontextmanager
 async def chores(runtime, handle):
-    dispatcher = Dispatcher(runtime.bus, "isolator", [Route(Chore, handle)], slow_places=1)
+    dispatcher = Dispatcher(runtime.bus, "isolator", [Route(Chore, handle)], runtime.settings)
     async with Consumer(runtime.broker, runtime.settings, WORK, "isolator", dispatcher):
         yield
 

@@ -4,6 +4,12 @@ import asyncio
 from collections import Counter, deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import Self
+
+from fourfold_schemas.turns import MAX_BODY_BYTES
+
+HEAVY_BYTES = 2 * 2**20
+"""Work on more than this takes its weight in a role's `heavy_places`. Lighter work is only counted."""
 
 
 class Places:
@@ -18,6 +24,11 @@ class Places:
         self._held: Counter[str] = Counter()
         self._free = total
         self._waiting: dict[str, deque[tuple[int, asyncio.Future[None]]]] = {}
+
+    @classmethod
+    def shared(cls, total: int) -> Self:
+        """A quarter is out of any one tenant's reach."""
+        return cls(total, total - total // 4)
 
     def take(self, tenant: str, size: int = 1) -> bool:
         """Take places if that needs no wait. Whoever gets them must `give` them back."""
@@ -83,3 +94,8 @@ class Places:
         self._held[tenant] += size
         if not self._held[tenant]:
             del self._held[tenant]
+
+
+def heavy_places() -> Places:
+    """Bytes in hand. A tenant's share is one body of the largest size."""
+    return Places.shared(MAX_BODY_BYTES * 4 // 3)

@@ -3,6 +3,7 @@
 from importlib.metadata import version
 from typing import Any
 
+import nats.errors
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
@@ -14,7 +15,7 @@ from fourfold.adapters.jetstream.store import GoneError
 from fourfold.gateway import admin, documents, inspector, memories, turns
 from fourfold.gateway.access import Access
 from fourfold.gateway.context import Backend
-from fourfold.gateway.limits import BodyLimit
+from fourfold.gateway.limits import Limits
 from fourfold.gateway.paths import EncodedPaths
 from fourfold_schemas.base import Json
 from fourfold_schemas.errors import STATUS, ErrorReply, FourfoldError
@@ -42,9 +43,17 @@ def create_app(backend: Backend, drop_in: APIRouter) -> FastAPI:
     app.state.backend = backend
     for router in (turns.router, drop_in, documents.router, memories.router, inspector.router, admin.router):
         app.include_router(router)
-    for kind in (FourfoldError, RequestValidationError, HTTPException, GoneError, ClientDisconnect, Exception):
+    for kind in (
+        FourfoldError,
+        RequestValidationError,
+        HTTPException,
+        GoneError,
+        ClientDisconnect,
+        nats.errors.Error,
+        Exception,
+    ):
         app.add_exception_handler(kind, _failure)
-    app.add_middleware(BodyLimit)
+    app.add_middleware(Limits, settings=backend.settings)
     app.add_middleware(Access, settings=backend.settings)
     app.add_middleware(EncodedPaths)
 
@@ -58,7 +67,7 @@ def create_app(backend: Backend, drop_in: APIRouter) -> FastAPI:
             raise FourfoldError.of(
                 "unavailable", "NATS is away, or a consumer is gone. `fourfold provision` restores it."
             )
-        return {"status": "ok"}
+        return {"status": "degraded", "degraded": faults} if (faults := backend.degraded()) else {"status": "ok"}
 
     @app.get("/metrics", tags=["probes"])
     async def metrics() -> Response:
@@ -81,5 +90,8 @@ async def _failure(_: Request, error: Any) -> Response:
     elif isinstance(error, GoneError):
         error = FourfoldError.of("not_found", "It was erased.")
     elif not isinstance(error, FourfoldError):
-        error = FourfoldError.of("internal", f"The gateway failed with {type(error).__name__}.", stored=None)
+        if isinstance(error, nats.errors.Error):
+            error = FourfoldError.of("unavailable", "NATS is away. Try again.", stored=None)
+        else:
+            error = FourfoldError.of("internal", f"The gateway failed with {type(error).__name__}.", stored=None)
     return json_response(ErrorReply(error=error.error), status or error.error.status)

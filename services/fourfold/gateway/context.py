@@ -30,6 +30,7 @@ class Backend:
     memories: MemoryLog
     replays: Replays
     ready: Callable[[], Awaitable[bool]]
+    degraded: Callable[[], dict[str, str]]
     closing: Callable[[], bool]
     """Tells endless responses that the server wants to stop."""
 

@@ -5,7 +5,6 @@ import logging
 from collections.abc import Awaitable, Callable
 
 from fastapi import APIRouter, Request, Response
-from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
@@ -55,8 +54,6 @@ class _Relayed(Response):
             return
         except FourfoldError as refusal:
             failure = refusal
-        except HTTPException as refusal:  # Only the limit on bodies raises it.
-            failure = FourfoldError.of("too_large", refusal.detail)
         except GoneError:
             failure = FourfoldError.of("conflict", "The session was erased just now. Send the request again.")
         except Exception as error:

@@ -47,6 +47,8 @@ class Runtime:
             lambda *_: forget_words(),
         ]
         """Each is called with a tenant and an owner when something of that owner's was erased."""
+        self.checks: dict[str, Callable[[], str | None]] = {}
+        """By part, each says what is wrong with it, if turns go on without it."""
         self._embedder: Embedder | None = None
         self._loading = threading.Lock()
 
@@ -70,6 +72,10 @@ class Runtime:
         for (stream, name), info in zip(mine, infos, strict=True):
             telemetry.record_lag(stream, name, info["num_pending"] + info["num_ack_pending"])
         return True
+
+    def degraded(self) -> dict[str, str]:
+        """The parts that turns are doing without, and why."""
+        return {part: fault for part, check in self.checks.items() if (fault := check())}
 
     async def close(self) -> None:
         await self.background.close()

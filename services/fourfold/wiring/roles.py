@@ -6,7 +6,8 @@ from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
-from fourfold.adapters.jetstream.delivery import Consumer, Dispatcher, Route
+from fourfold.adapters.jetstream.delivery import Consumer
+from fourfold.adapters.jetstream.dispatch import Dispatcher, Route
 from fourfold.adapters.jetstream.streams import INBOX, WORK
 from fourfold.adapters.jetstream.transcript import LogReader
 from fourfold.core.ports import Floats
@@ -25,7 +26,7 @@ Routes = list[Route[Any]]
 async def working(runtime: Runtime, role: Worker) -> AsyncIterator[None]:
     """Run one role on its work queue."""
     async with _ROLES[role](runtime) as routes:
-        dispatcher = Dispatcher(runtime.bus, role, routes, slow_places=max(1, runtime.settings.concurrency // 2))
+        dispatcher = Dispatcher(runtime.bus, role, routes, runtime.settings)
         async with Consumer(runtime.broker, runtime.settings, WORK, role, dispatcher) as consumer:
             runtime.consumers.append(consumer)
             yield
@@ -85,9 +86,10 @@ async def _selector(runtime: Runtime) -> AsyncIterator[Routes]:
     registries = Registries(engine, runtime.embedder)
     selector = Selector(runtime.bus, sessions, LogReader(sessions), engine, projection, registries, views)
     runtime.on_forget += [views.forget, lambda tenant, owner: spawn(selector.forget(tenant, owner))]
+    runtime.checks["index"] = engine.fault
     if not settings.qdrant_url:
         spawn(projection.apply_missed_erasures())
-    chores = [asyncio.create_task(engine.keep_flushed()), asyncio.create_task(projection.keep_up())]
+    chores = [asyncio.create_task(engine.keep_watch()), asyncio.create_task(projection.keep_up())]
     try:
         yield [Route(work.SelectTurn, selector.turn), Route(CatchUp, selector.index, slow=True)]
     finally:

@@ -10,20 +10,26 @@ from typing import TypeVar
 import nats.errors
 from nats.aio.msg import Msg
 from pydantic import BaseModel
+from pydantic_core import to_json
 
 from fourfold import telemetry
 from fourfold.adapters.jetstream.store import INLINE_BYTES, PIECE_BYTES, Store, pieces
 from fourfold.adapters.jetstream.streams import PARCELS
+from fourfold.adapters.places import HEAVY_BYTES
+from fourfold.core.offload import offload
+from fourfold.core.text.json_reader import weight_of
 from fourfold_schemas import subjects
 from fourfold_schemas.errors import Error, ErrorReply, FourfoldError
 from fourfold_schemas.subjects import TOKEN
-from fourfold_schemas.work import Task
+from fourfold_schemas.work import Task, TurnTask
 
 PARCEL = "Fourfold-Parcel"
 """`<id>/<pieces>`: the body was published beforehand, in pieces."""
 PIECE = "Fourfold-Piece"
 """`<index>/<pieces>` on each piece of a reply that is too large for one message."""
 STATUS, DIGEST, REPLY_TO = "Fourfold-Status", "Fourfold-Digest", "Fourfold-Reply-To"
+WEIGHT = "Fourfold-Weight"
+"""About the bytes that a task makes its worker hold, so that it can wait for room before it is opened."""
 MAX_PIECES = 1024
 _WHOLE_REPLY_BYTES = 1_000_000
 
@@ -39,7 +45,7 @@ class Response:
 
     @classmethod
     def of(cls, reply: BaseModel) -> "Response":
-        return cls(reply.error.status if isinstance(reply, ErrorReply) else 200, reply.model_dump_json().encode())
+        return cls(reply.error.status if isinstance(reply, ErrorReply) else 200, to_json(reply))
 
     def parsed(self, kind: type[R]) -> R:
         if self.status != 200:
@@ -72,7 +78,12 @@ class Bus:
         subject = subjects.work(task.worker, task.topic, task.key.path)
         headers = {"Nats-Msg-Id": f"{task.worker}.{task.topic}.{id}"} if id else {}
         headers |= {REPLY_TO: reply_to} if reply_to else {}
-        await self.post(subject, task.key.tenant, task.key.parcels, task.model_dump_json().encode(), headers)
+        data = to_json(task)
+        weight = max(
+            await offload(len(data) // 8, weight_of, data), task.job.weight if isinstance(task, TurnTask) else 0
+        )
+        headers |= {WEIGHT: str(weight)} if weight > HEAVY_BYTES else {}
+        await self.post(subject, task.key.tenant, task.key.parcels, data, headers)
 
     async def call(self, task: Task, kind: type[R], timeout: float = 60) -> R:
         """Queue a task, and wait for what its handler returns or raises."""
@@ -87,14 +98,22 @@ class Bus:
 
     async def post(
         self, subject: str, tenant: str, name: str, data: bytes, headers: dict[str, str], stub: bytes = b""
-    ) -> None:
-        """Store a message in its stream. A large body goes ahead as a parcel, and `stub` stands in for it."""
+    ) -> int:
+        """Store a message, and give its sequence. A large body goes ahead as a parcel, and `stub` stands in for it."""
         headers = headers | telemetry.trace_headers()
-        if len(data) > INLINE_BYTES:
-            id = secrets.token_hex(12)
-            count = await self.store.put_pieces(subjects.parcels(tenant, name, id), data)
-            data, headers[PARCEL] = stub, f"{id}/{count}"
-        await self.store.append(subject, data, headers or None)
+        if len(data) <= INLINE_BYTES:
+            return await self.store.append(subject, data, headers or None)
+        id = secrets.token_hex(12)
+        parcel, named = Parcel(subjects.parcels(tenant, name, id), 0), False
+        try:
+            headers[PARCEL] = f"{id}/{await self.store.put_pieces(parcel.prefix, data)}"
+            named = True
+            return await self.store.append(subject, stub, headers)
+        except FourfoldError as failure:
+            if not named or failure.error.stored is False:  # The sender will try again, with another parcel.
+                with suppress(FourfoldError):
+                    await self.discard(parcel)
+            raise
 
     async def open(self, parcel: Parcel, limit: int | None = None) -> bytes:
         return await self.store.get_pieces(PARCELS, parcel.prefix, parcel.count, limit)
@@ -108,9 +127,9 @@ class Bus:
         if len(response.body) <= _WHOLE_REPLY_BYTES:
             await self.connection.publish(subject, response.body, headers=headers)
             return
-        split = pieces(response.body, PIECE_BYTES)
-        for place, piece in enumerate(split):
-            await self.connection.publish(subject, piece, headers=headers | {PIECE: f"{place}/{len(split)}"})
+        count = -(-len(response.body) // PIECE_BYTES)
+        for place, piece in enumerate(pieces(response.body)):
+            await self.connection.publish(subject, piece, headers=headers | {PIECE: f"{place}/{count}"})
 
     async def refuse(self, tenant: str, session: str, turn_id: str, error: Error, digest: str = "") -> None:
         """Tell a turn's caller of a failure that does not end the turn."""
@@ -130,7 +149,9 @@ class Bus:
             place, count = map(int, headers.get(PIECE, "0/1").split("/"))
             received[place, count] = message.data
             if all((at, count) in received for at in range(count)):
-                reply.set_result(Response(int(headers[STATUS]), b"".join(received[at, count] for at in range(count))))
+                reply.set_result(
+                    Response(int(headers[STATUS]), b"".join(received.pop((at, count)) for at in range(count)))
+                )
 
         subscription = await self.connection.subscribe(subject, cb=collect)
         try:

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from fourfold.adapters.jetstream.log import LogStream
 from fourfold.adapters.jetstream.store import ConflictError, Entry, GoneError
 from fourfold.core.offload import offload
+from fourfold.core.text.json_reader import weight_of
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.subjects import Key
 
@@ -107,7 +108,9 @@ class CheckpointedLog(ABC, Generic[H, C]):
 
     async def _read(self, entry: Entry) -> Parsed[C]:
         data = (await self.log.whole(entry)).data
-        return Parsed(await offload(len(data), self._commit.model_validate_json, data), entry.seq, len(data))
+        return await offload(
+            len(data), lambda: Parsed(self._commit.model_validate_json(data), entry.seq, weight_of(data))
+        )
 
     async def _reach(self, key: Key, target: Entry, head: H | None, following: Entry | None = None) -> H:
         """Follow on from `head`, whose next entry may be at hand, or start at a later checkpoint."""

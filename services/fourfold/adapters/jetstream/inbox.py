@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from pydantic_core import from_json, to_json
 
 from fourfold.adapters.jetstream.bus import Bus, Parcel, Response
-from fourfold.adapters.jetstream.store import Entry, GoneError
+from fourfold.adapters.jetstream.store import INLINE_BYTES, Entry, GoneError
 from fourfold.adapters.jetstream.streams import INBOX
 from fourfold.core.offload import offload
 from fourfold.core.text.json_reader import read_object
@@ -35,20 +35,26 @@ def read_turn(data: bytes) -> Turn:
 async def submit(bus: Bus, settings: Settings, tenant: str, session: str, turn: Turn) -> Response:
     """Publish a turn to the session with this id, and wait for its window or its error."""
     turn_id = turn.turn_id or uuid.uuid4().hex
-    data = turn.model_copy(update={"turn_id": turn_id}).model_dump_json(exclude_unset=True).encode()
     name, patience = subjects.token(session), (turn.timeout or 0) + settings.turn_timeout + _GRACE
-    give_up = time.monotonic() + patience
+    subject, give_up = subjects.turns(tenant, name), time.monotonic() + patience
+    named = turn.model_copy(update={"turn_id": turn_id})
+    data = Turn.__pydantic_serializer__.to_json(named, exclude_unset=True)
     digest = await offload(len(data), turn.digest)
+    # The stub of a large turn names its body, so that a caller's retry can wait for the copy that is there.
+    stub = to_json({"turn_id": turn_id, "digest": digest})
     stored: bool | None = False
     async with bus.listen(subjects.windows(tenant, name, subjects.token(turn_id)), digest) as reply:
-        # A reply can be lost in a reconnect, and publishing again repeats it.
+        last = await bus.store.last(INBOX, subject) if len(data) > INLINE_BYTES else None
+        seq = last.seq if last and last.data == stub else 0
         while not reply.done() and (left := give_up - time.monotonic()) > 0:
-            pause = 2 * settings.ack_wait
+            pause = settings.ack_wait
             try:
-                await bus.post(subjects.turns(tenant, name), tenant, name, data, {}, to_json({"turn_id": turn_id}))
+                # A reply can be lost in a reconnect. Once the turn has left the inbox, publishing again repeats it.
+                if not (seq and await bus.store.get(INBOX, seq)) and not reply.done():
+                    seq = await bus.post(subject, tenant, name, data, {}, stub)
             except FourfoldError as refusal:
                 if stored is False and refusal.error.type == "storage_full":
-                    raise await _why_full(bus, refusal, subjects.turns(tenant, name)) from None
+                    raise await _why_full(bus, refusal, subject) from None
                 pause = 0.25
             stored = None
             await asyncio.wait([reply], timeout=min(pause, left))

@@ -6,11 +6,14 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 
 from cachetools import LRUCache, TTLCache
+from pydantic_core import to_json
 
 from fourfold.adapters.jetstream.checkpoints import CheckpointedLog, Parsed
 from fourfold.adapters.jetstream.log import LogStream
 from fourfold.adapters.jetstream.store import ConflictError, Entry, GoneError
 from fourfold.adapters.jetstream.streams import KEYS
+from fourfold.core.offload import offload
+from fourfold.core.text.json_reader import weight_of
 from fourfold.core.window.state import evolve
 from fourfold_schemas import subjects
 from fourfold_schemas.handover import Carry
@@ -98,11 +101,12 @@ class Sessions(CheckpointedLog[Head, Commit]):
     async def commit(self, head: Head, event: Event) -> Head:
         """Append `event`, or raise `ConflictError` if `head` is not the latest."""
         commit = Commit(release=self._release, at=datetime.now(UTC), event=event, checkpoint=_checkpoint(head, event))
-        data = commit.model_dump_json().encode()
+        data = to_json(commit)
+        weight = await offload(len(data) // 8, weight_of, data)
         after = head.after(commit, 0, 0)
         counters = {MESSAGES: after.state.messages, TURNS: after.state.turns, _PROMPT: head.prompt}
         seq = await self._append(head, event.type, data, after.start, counters)
-        return self._keep(head.after(commit, seq, len(data)))
+        return self._keep(head.after(commit, seq, weight))
 
     async def outcome(self, head: Head, turn_id: str) -> Outcome | None:
         """How the latest attempt at a turn ended, however long ago."""

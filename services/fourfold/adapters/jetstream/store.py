@@ -2,7 +2,7 @@
 
 import asyncio
 import base64
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -51,8 +51,8 @@ class Entry:
         return cls(message.subject, metadata.sequence.stream, metadata.timestamp, message.headers or {}, message.data)
 
 
-def pieces(data: bytes, size: int = PIECE_BYTES) -> list[bytes]:
-    return [data[at : at + size] for at in range(0, len(data), size)]
+def pieces(data: bytes) -> Iterator[bytes]:
+    return (data[at : at + PIECE_BYTES] for at in range(0, len(data), PIECE_BYTES))
 
 
 class Store:
@@ -99,10 +99,10 @@ class Store:
                 return found
 
     async def put_pieces(self, prefix: str, data: bytes) -> int:
-        split = pieces(data)
-        for place, piece in enumerate(split):
-            await self.append(f"{prefix}.{place}", piece)
-        return len(split)
+        count = 0
+        for count, piece in enumerate(pieces(data), 1):
+            await self.append(f"{prefix}.{count - 1}", piece)
+        return count
 
     async def get_pieces(self, stream: str, prefix: str, count: int, limit: int | None = None) -> bytes:
         found, size = [], 0

@@ -12,6 +12,7 @@ from fourfold_schemas.base import Json
 from fourfold_schemas.errors import ErrorType, FourfoldError
 from fourfold_schemas.turns import MAX_BODY_BYTES, MAX_NESTING, MAX_VALUES
 
+_VALUE_BYTES, _FREE_VALUES = 64, 512
 _HIGH, _LOW = rb"\\u[dD][89abAB][0-9a-fA-F]{2}", rb"\\u[dD][c-fC-F][0-9a-fA-F]{2}"
 _HALF = re.compile(rb"%s(?!%s)|(?<!%s)%s" % (_HIGH, _LOW, _HIGH, _LOW))
 _SCALARS = bytes.maketrans(b"123456789tfn", b"0" * 12)
@@ -42,15 +43,26 @@ def read_object(data: bytes, field: str | None = None) -> Json:
 
 
 def has_too_many_values(data: bytes) -> bool:
-    """Decided without parsing: a value takes 3 bytes in a body, and up to 200 in memory."""
-    if len(data) < 2 * MAX_VALUES or 1 + data.count(b",") + data.count(b"[") + data.count(b"{") <= MAX_VALUES:
-        return False
+    """Decided without parsing: a value can take 3 bytes in a body, and 200 in memory."""
+    return len(data) >= 2 * MAX_VALUES and _values(data, MAX_VALUES) > MAX_VALUES
+
+
+def weight_of(data: bytes) -> int:
+    """About the bytes that one parsed copy takes. It is the length, unless the values are many and small."""
+    values = _values(data, len(data) // _VALUE_BYTES + _FREE_VALUES) if len(data) > 2 * _FREE_VALUES else 0
+    return max(len(data), (values - _FREE_VALUES) * _VALUE_BYTES)
+
+
+def _values(data: bytes, few: int) -> int:
+    """How many values there are. Up to `few`, a quick bound serves."""
+    if (bound := 1 + data.count(b",") + data.count(b"[") + data.count(b"{")) <= few:
+        return bound
     # With escapes gone, every quote opens or closes a string. Each scalar leaves a mark, so `[]` is an empty list.
     marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_SCALARS, _UNSEEN)
     codes = np.frombuffer(marks, np.uint8)
     outside = codes[~np.logical_xor.accumulate(codes == ord('"'))].tobytes()
     filled = outside.count(b"[") + outside.count(b"{") - outside.count(b"[]") - outside.count(b"{}")
-    return 1 + outside.count(b",") + filled > MAX_VALUES
+    return 1 + outside.count(b",") + filled
 
 
 def _parsed(data: bytes) -> Any:

@@ -9,7 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TypeVar, TypeVarTuple
 
+from fourfold import telemetry
 from fourfold.adapters.models.model_files import ModelUnavailable
+from fourfold.core.offload import on_thread
 from fourfold.core.ports import IndexUnavailable
 from fourfold.core.select.retrieval import Retriever
 
@@ -33,12 +35,13 @@ class Engine:
         self._bulk = ThreadPoolExecutor(self.bulk_threads, "index")
         self._loading = asyncio.ensure_future(self.ask(load))
         self._failure, self._retry_at = "", 0.0
+        self._faulty = asyncio.Event()
 
     async def retriever(self) -> Retriever:
         """Raises `IndexUnavailable`, as every call through `ask` or `bulk` may."""
         if time.monotonic() < self._retry_at:
             raise IndexUnavailable(self._failure)
-        if self._loading.done() and self._loading.exception():
+        if self._loading.done() and (self._loading.exception()):
             self._loading = asyncio.ensure_future(self.ask(self._load))
         return self._loading.result() if self._loading.done() else await asyncio.shield(self._loading)
 
@@ -50,11 +53,26 @@ class Engine:
         """Run indexing, on at most half of the cores."""
         return await self._run(self._bulk, work, *arguments)
 
-    async def keep_flushed(self) -> None:
+    def fault(self) -> str | None:
+        """Why turns go without search, if they do."""
+        return self._failure or None
+
+    async def keep_watch(self) -> None:
+        """Flush the index now and then, and try it often while it is at fault, whether or not any turn does."""
         while True:
-            await asyncio.sleep(FLUSH_SECONDS)
-            with suppress(IndexUnavailable):
-                await self.bulk((await self.retriever()).index.flush)
+            try:
+                index = (await self.retriever()).index
+                await self.ask(index.payloads, [0])
+                await self.bulk(index.flush)
+                self._note("")
+            except IndexUnavailable:
+                pass
+            except Exception as error:
+                logger.error("Search is unavailable.", exc_info=error)
+                self._note(f"Loading failed with {type(error).__name__}.")
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._faulty.wait(), FLUSH_SECONDS)
+                await asyncio.sleep(max(self._retry_at - time.monotonic(), 0) + 0.01)
 
     async def close(self) -> None:
         with suppress(IndexUnavailable):
@@ -64,9 +82,14 @@ class Engine:
 
     async def _run(self, pool: ThreadPoolExecutor, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         try:
-            return await asyncio.get_running_loop().run_in_executor(pool, work, *arguments)
+            return await on_thread(pool, lambda: work(*arguments))
         except (IndexUnavailable, ModelUnavailable) as error:
-            if time.monotonic() >= self._retry_at:
-                logger.warning("Search is unavailable. %s", error)
-            self._failure, self._retry_at = str(error), time.monotonic() + RETRY_SECONDS
+            if str(error) != self._failure:
+                logger.warning("Search is unavailable. %s", str(error))
+            self._note(str(error))
             raise IndexUnavailable(self._failure) from error
+
+    def _note(self, failure: str) -> None:
+        self._failure, self._retry_at = failure, time.monotonic() + RETRY_SECONDS * bool(failure)
+        self._faulty.set() if failure else self._faulty.clear()
+        telemetry.record_degraded("index", bool(failure))

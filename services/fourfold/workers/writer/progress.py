@@ -63,7 +63,7 @@ class Progress:
         elif overdue(ticket):
             await self.close(head, ticket, Failed(error=too_late(stored=True).error))
         elif (ticket.attempt, False) not in self._sent:
-            job = Job(ticket=ticket, seq=head.seq, ack=self._inbox.ack_of(ticket.attempt))
+            job = Job(ticket=ticket, seq=head.seq, ack=self._inbox.ack_of(ticket.attempt), weight=head.size)
             await self.dispatch(head.key, head.state, job)
             self._sent[ticket.attempt, False] = True
 
