@@ -2,11 +2,15 @@
 
 import re
 
+from pydantic import Field
+
 from fourfold_schemas.base import Frozen, Time
 from fourfold_schemas.subjects import Key, digest, token, untoken
 from fourfold_schemas.work import Task
 
 _SUFFIX = re.compile(r"--branch-[0-9a-f]{32}\Z")
+OPENING, APART = "messages-", "--apart-"
+"""The first starts the id of a conversation that no header names."""
 MAX_ROOT = 256 - len("--branch-") - 32
 """The longest session id whose branches still have valid ids."""
 
@@ -16,14 +20,44 @@ def branch_id(root: str, cause: str) -> str:
     return f"{root}--branch-{digest(cause)}"
 
 
+def apart_id(root: str, cause: str) -> str:
+    """The id of a conversation that only opens like `root`, or shares its header. It can have branches of its own."""
+    return f"{root[: MAX_ROOT - 48]}{APART}{digest(cause)}"
+
+
+def root_of(session: str) -> str:
+    return _SUFFIX.sub("", session)
+
+
 def family(name: str) -> str:
     """The token of the root session, from the token of the root or of any of its branches."""
-    return token(_SUFFIX.sub("", untoken(name)))
+    return token(root_of(untoken(name)))
 
 
-def are_siblings(name: str, other: str) -> bool:
-    """Whether two session tokens are different branches of one conversation. Neither may see the other's turns."""
-    return name != other and family(name) == family(other)
+class Line(Frozen):
+    """The branch that a conversation is on. What was said only in its other branches has been edited away."""
+
+    session: str
+    inherited: dict[str, int] = Field(default={})
+    """The branches that it was copied from, each with the last message that it has of theirs."""
+
+    def holds(self, session: str, message: int) -> bool:
+        return session == self.session or message <= self.inherited.get(session, 0)
+
+
+class FollowBranch(Task):
+    """Make the session at `key` the one that its user's other conversations know this conversation by."""
+
+    worker, topic = "writer", "follow"
+
+
+class Adopt(Task):
+    """Move the session at `key`, which has no user, into the logs of `owner`."""
+
+    worker, topic = "writer", "adopt"
+    owner: str
+    at: Time
+    """When it was asked for. An erasure since then wins."""
 
 
 class ForkSession(Task):
@@ -37,4 +71,4 @@ class ForkSession(Task):
 
 
 class Forked(Frozen):
-    """The copy is whole, and takes turns."""
+    """The branch or the copy is whole, and takes turns."""

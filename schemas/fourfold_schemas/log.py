@@ -9,6 +9,7 @@ from fourfold_schemas.errors import Error
 from fourfold_schemas.handover import Note
 from fourfold_schemas.isolation import Finding, Subtask
 from fourfold_schemas.messages import Message
+from fourfold_schemas.numbers import Numbers
 from fourfold_schemas.policy import Policy
 from fourfold_schemas.receipt import Receipt
 from fourfold_schemas.selection import Selection
@@ -60,6 +61,15 @@ class Ticket(Frozen):
     deadline: Time
 
 
+class Restart(Frozen):
+    """What a turn follows on from, when that is not the session's last window."""
+
+    window: Window
+    pending: tuple[Message, ...] = ()
+    repeated: Numbers = Numbers()
+    """Those of the turn's messages that the session had already, and that are not indexed again."""
+
+
 class Accepted(Frozen):
     """A turn's messages are stored."""
 
@@ -74,6 +84,15 @@ class Accepted(Frozen):
     plan: Plan | None = None
     done: bool = False
     """An append that needs no worker ends here."""
+    restart: Restart | None = None
+    withdrawn: Numbers | None = None
+    """Messages that leave recall and memories with this turn, as those of the turns that it replaces do."""
+
+    @property
+    def news(self) -> tuple[Message, ...]:
+        """The messages that recall and memory may learn from."""
+        known = (self.restart.repeated if self.restart else Numbers()) | (self.withdrawn or Numbers())
+        return tuple(message for message in self.messages if not known.has(message.n)) if known else self.messages
 
 
 class Found(Frozen):
@@ -123,6 +142,29 @@ class Noted(Frozen):
     note: Note
 
 
+class Withdrawn(Frozen):
+    """Messages leave the window, recall and memories. It comes between turns, and the log still has their text."""
+
+    type: Literal["withdrawn"] = "withdrawn"
+    numbers: Numbers
+    cause: Literal["erased", "forgotten"]
+    rest: dict[int, str] = Field(default={})
+    """What the window still shows of a message, such as the other half of a request to forget."""
+    unanswered: bool = False
+    """The reply to the last of them has not come yet, and goes too."""
+
+
+class Revised(Frozen):
+    """An erased message was taken out of the commits between two of these, which stand in for the originals."""
+
+    type: Literal["revised"] = "revised"
+    done: bool = False
+    changed: Numbers = Numbers()
+    """The messages whose text is no longer as it was published."""
+    began: int = 0
+    """The session's first turn, by its sequence in the inbox."""
+
+
 class Erased(Frozen):
     """A tombstone. It is all that is left of a log of any kind."""
 
@@ -131,7 +173,9 @@ class Erased(Frozen):
     """Turns up to this inbox sequence were erased too."""
 
 
-Event = Annotated[Accepted | Found | Joined | Windowed | Failed | Noted | Erased, Field(discriminator="type")]
+Event = Annotated[
+    Accepted | Found | Joined | Windowed | Failed | Noted | Withdrawn | Revised | Erased, Field(discriminator="type")
+]
 
 
 class OpenTurn(Frozen):
@@ -171,6 +215,10 @@ class State(Frozen):
     """The latest note that a model wrote."""
     open: OpenTurn | None = None
     recent: tuple[Outcome, ...] = ()
+    withdrawn: Numbers = Numbers()
+    """Messages that were erased, forgotten or replaced. No model sees them again."""
+    forgetting: bool = False
+    """The next reply answers a request to forget, and may repeat what was to be forgotten."""
 
 
 class Commit(Frozen):
@@ -182,5 +230,7 @@ class Commit(Frozen):
     """The Fourfold that wrote it."""
     at: Time
     event: Event
+    redacted: bool = False
+    """An erased message was taken out of it, so it is no longer what was decided or sent."""
     checkpoint: State | None = None
     """The state before `event`, less the prompt and whatever `event` replaces. A reader may start here."""

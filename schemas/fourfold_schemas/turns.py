@@ -38,7 +38,7 @@ class Delegation(Strict):
     turn_id: Id | None = None
     """The same id and body give the first reply again. The same id with another body is a conflict."""
     user: Id | None = None
-    """Whose memories and other sessions apply. It is fixed at the first turn."""
+    """Whose memories and other sessions apply. A session without one can be given one, once."""
     tasks: tuple[Subtask, ...] = Field(default=(), max_length=MAX_SUBTASKS)
     timeout: float | None = Field(default=None, gt=0, le=600)
     """Seconds until the subtasks that are still missing are named as timed out."""
@@ -52,6 +52,10 @@ class Turn(Delegation):
     """`append` only stores, `preview` stores nothing, and `delegate` runs `tasks`."""
     messages: list[Published] = Field(default=[], max_length=MAX_MESSAGES)
     """Only what is new."""
+    replaces: Id | None = None
+    """A turn that is edited away, with all after it: out of the window, recall and memories, and still in replay."""
+    compacted: bool | None = None
+    """The window starts again from these messages. Those before them stay in reach of recall and references."""
     usage: Usage | None = None
     scope: Id | None = None
     """A project or task. Recall and memories do not cross scopes."""
@@ -67,6 +71,8 @@ class Turn(Delegation):
     def _tasks_go_with_delegate(self) -> Self:
         if bool(self.tasks) != (self.mode == "delegate"):
             raise ValueError("tasks: A delegation needs at least one task, and other modes take none.")
+        if self.replaces and self.compacted:
+            raise ValueError("replaces: A turn either replaces others or compacts them.")
         return self
 
     def digest(self) -> str:

@@ -108,15 +108,15 @@ async def test_a_fork_in_flight_cannot_copy_an_erased_session(bare, marker, monk
     async with running(bare, ["writer", "selector"]) as service, AsyncClient(service.url, retries=0) as client:
         runtime, stalled, resume = service.runtime, asyncio.Event(), asyncio.Event()
         await client.turn("chat", marker, user="ada", mode="append")
-        source, commit = await runtime.sessions.find("default", "chat"), runtime.sessions.commit
+        source, commit = await runtime.sessions.find("default", "chat"), runtime.sessions.copy
 
-        async def stalling(head, event):
-            if event.type == "accepted":
+        async def stalling(head, copied):
+            if copied.event.type == "accepted":
                 stalled.set()
                 await resume.wait()
-            return await commit(head, event)
+            return await commit(head, copied)
 
-        monkeypatch.setattr(runtime.sessions, "commit", stalling)
+        monkeypatch.setattr(runtime.sessions, "copy", stalling)
         copy = Key.session("default", "copy", "ada")
         await runtime.bus.send(ForkSession(key=copy, source=source.key, seq=source.seq, at=datetime.now(UTC)))
         await stalled.wait()

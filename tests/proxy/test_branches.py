@@ -159,7 +159,7 @@ def test_the_same_opening_later_gets_what_is_known_by_then(chat, http, session):
 
 @pytest.mark.parametrize("named", [False, True])
 def test_a_history_that_the_client_compacted_is_sent_as_the_client_has_it(chat, session, named):
-    talk = chat(headers={"x-fourfold-session": session} if named else {})
+    talk = chat(headers={"x-fourfold-session": session} if named else {}, policy={"recall": "off"})
     talk.say()
     talk.say("A long story.")
     talk.messages = [user(f"Summary of {session}."), *talk.messages[-1:]]

@@ -5,7 +5,7 @@ import pytest
 from fourfold.settings import Settings
 from fourfold.wiring.process import connected
 from fourfold.workers.writer.forks import fork
-from fourfold_schemas.branches import ForkSession, are_siblings, branch_id
+from fourfold_schemas.branches import ForkSession, apart_id, branch_id, family
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.log import Windowed
 from fourfold_schemas.subjects import token
@@ -60,4 +60,5 @@ async def test_a_fork_in_flight_brings_back_nothing_that_was_erased(sessions, ta
 @pytest.mark.parametrize("root", ["plain", "a@b.com/聊天"])
 def test_only_branches_of_one_root_are_siblings(root):
     first, second, other = token(branch_id(root, "a")), token(branch_id(root, "b")), token(branch_id(root + "x", "a"))
-    assert [are_siblings(first, name) for name in (token(root), second, first, other)] == [True, True, False, False]
+    names = token(root), second, other, token(apart_id(root, "a"))
+    assert [family(first) == family(name) for name in names] == [True, True, False, False]

@@ -82,7 +82,12 @@ def test_deleting_takes_one_source_or_all_of_an_owner(index):
 
 def test_a_branch_sees_itself_and_strangers_but_not_its_siblings(index):
     index.upsert([Point(n, "ann", "ours", f"s{n}", {"family": "f"}, {7: 1.0}) for n in (10, 11)])
-    assert set(index.matching(Where("shelf", ("ours",), ("f", "s10")), {7: 1}, 10)) == {1, HIGH, 10}
+    assert set(index.matching(Where("shelf", ("ours",), {"f": "s10", "g": "s12"}), {7: 1}, 10)) == {1, HIGH, 10}
+
+
+def test_points_can_be_removed_by_id(index):
+    index.remove([1, 99])
+    assert set(index.payloads([1, HIGH])) == {HIGH}
 
 
 def test_different_paths_have_different_keys():

@@ -55,16 +55,16 @@ class Where:
 
     by: str
     keys: tuple[str, ...]
-    branch: tuple[str, str] | None = None
-    """A family and one source in it. The family's other sources are left out."""
+    branches: Mapping[str, str] = field(default_factory=dict)
+    """For each of some families, one source in it. The family's other sources are left out."""
     facets: tuple[tuple[str, ...], ...] = ()
     """A point needs one facet from each group."""
 
     def admits(self, payload: Payload) -> bool:
-        family, source = self.branch or ("", "")
         if any(set(group).isdisjoint(payload.get("facets", ())) for group in self.facets):
             return False
-        return payload[self.by] in self.keys and (payload.get("family") != family or payload["source"] == source)
+        branch = self.branches.get(payload.get("family", ""))
+        return payload[self.by] in self.keys and branch in (None, payload["source"])
 
 
 LABELS = ("owner", "shelf", "source", "family", "facets")
@@ -80,6 +80,8 @@ class Index(Protocol):
     def upsert(self, points: Sequence[Point]) -> None: ...
 
     def delete(self, where: Where) -> None: ...
+
+    def remove(self, ids: Collection[int]) -> None: ...
 
     def nearest(self, where: Where, vector: Floats, limit: int, among: Collection[int] | None = None) -> Scores:
         """Cosines, of all points or only those `among` the given ids."""

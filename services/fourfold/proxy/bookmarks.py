@@ -1,14 +1,18 @@
 """Which turn of which session a history has reached. Bookmarks live in JetStream, so a gateway remembers nothing.
 
-They hold hashes, ids and counts, and are filed under the conversation's root session, with which they are erased.
+They hold hashes, ids and counts, and are filed under the id that a request's header or opening gives. They go when
+their conversation is erased.
 """
 
+import asyncio
 from typing import Literal
 
+from fourfold.adapters.jetstream.branches import beside, shares_bookmarks, subject
 from fourfold.adapters.jetstream.store import ConflictError, Store
 from fourfold.adapters.jetstream.streams import KEYS
 from fourfold_schemas.base import Frozen
-from fourfold_schemas.subjects import Key, token
+from fourfold_schemas.branches import root_of
+from fourfold_schemas.subjects import Key
 from fourfold_schemas.turns import Usage
 
 
@@ -45,6 +49,14 @@ class Bookmark(Frozen):
     """A hash of the reply's thinking."""
     answered: str = ""
     """Changes whenever the history gets a whole reply. Sending it again after that is no retry."""
+    opening: bool = False
+    """The history was its conversation's first."""
+    shared: bool = False
+    """Two conversations opened with it and got the same reply, and either may go on from `point`."""
+    compacts: Position | None = None
+    """The history is a shorter one, which the client put in place of the session as it stood here."""
+    summarised: bool = False
+    """The client has just asked for a summary."""
 
 
 class Bookmarks:
@@ -52,29 +64,25 @@ class Bookmarks:
         self._store, self._root = store, root
 
     async def get(self, name: str) -> Bookmark | None:
-        entry = await self._store.last(KEYS, _subject("mark", self._root, name))
+        entry = await self._store.last(KEYS, subject("mark", self._root, name))
         return Bookmark.model_validate_json(entry.data) if entry else None
 
-    async def put(self, name: str, bookmark: Bookmark) -> None:
-
-        await self._store.append(_subject("mark", self._root, name), bookmark.model_dump_json().encode())
+    async def put(self, name: str, bookmark: Bookmark, *, first: bool = False) -> None:
+        """With `first`, raises `ConflictError` if there is one already."""
+        data, root = bookmark.model_dump_json().encode(), root_of(bookmark.point.session)
+        writes = [self._store.append(subject("mark", self._root, name), data, expect=0 if first else None)]
+        if shares_bookmarks(self._root.name) and root != self._root.name:
+            writes.append(self._store.append(subject("filed", beside(self._root, root), name), b""))
+        await asyncio.gather(*writes)
 
     async def claim(self, caller: str, *, unused: bool) -> bool:
         """Whether the root session is this caller's. The first to ask while it is `unused` gets it."""
-        subject = _subject("mark", self._root, "caller")
-        if entry := await self._store.last(KEYS, subject):
+        claim = subject("mark", self._root, "caller")
+        if entry := await self._store.last(KEYS, claim):
             return entry.data == caller.encode()
         if unused:
             try:
-                await self._store.append(subject, caller.encode(), expect=0)
+                await self._store.append(claim, caller.encode(), expect=0)
             except ConflictError:
                 return await self.claim(caller, unused=False)
         return unused
-
-    async def add_branch(self, session: str) -> None:
-        """Erasing the root reads these keys, to erase the copies too."""
-        await self._store.append(_subject("branch", self._root, token(session)), b"")
-
-
-def _subject(word: str, root: Key, name: str) -> str:
-    return f"fourfold.keys.{word}.{root.path}.{name}"

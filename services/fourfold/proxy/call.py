@@ -1,18 +1,19 @@
 """One request to the Messages API, read into what Fourfold needs of it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic import Field, StrictBool, StrictInt, ValidationError
 from pydantic_core import to_json
 
 from fourfold.core.text.json_reader import read_object
 from fourfold.core.window.content import as_blocks
+from fourfold.proxy.compaction import asks_for_summary
 from fourfold.proxy.history import fingerprint, prefixes, prompt_print
 from fourfold.settings import Settings
 from fourfold_schemas.base import Id, Json
 from fourfold_schemas.blocks import ThinkingBlock
-from fourfold_schemas.branches import MAX_ROOT
+from fourfold_schemas.branches import MAX_ROOT, OPENING
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.messages import Content, MessageShape, Shape
 from fourfold_schemas.policy import Policy
@@ -20,6 +21,9 @@ from fourfold_schemas.subjects import Key, token
 from fourfold_schemas.turns import MAX_MESSAGES, MAX_TOOLS
 
 SESSION, USER, SCOPE, POLICY = (f"x-fourfold-{name}" for name in ("session", "user", "scope", "policy"))
+CLIENT_SESSIONS = ("x-claude-code-session-id", "x-opencode-session", "x-session-affinity", "session_id", "session-id")
+"""Headers in which clients name a conversation by themselves."""
+CLIENT_AGENT = "x-claude-code-agent-id"
 QUICKER = 8
 """Parsing and hashing take about 4 ms a megabyte, so a body may be this much larger before it is worth a thread."""
 _WORDS = ("text", *ThinkingBlock.TYPES)
@@ -48,8 +52,15 @@ class ClientRequest:
     policy: Policy
     caller: str
     """A hash of the credential, user, scope and session header. Histories of two callers never match."""
+    guest: str
+    """The same hash without the user."""
     root: str
-    """The id of the session that the conversation starts in."""
+    """The id of the session that the conversation starts in, unless another got there first."""
+    named: bool
+    """Whether a header gave that id."""
+    agent: str
+    """The sub-agent that is asking, if the client says so."""
+    summarises: bool
     messages: list[Json]
     prefill: list[Json]
     """A last message, if it is text for the model to continue. It is sent as it is, and stored with the reply."""
@@ -65,6 +76,15 @@ class ClientRequest:
     def retrieves(self) -> bool:
         """Whether its window draws on things outside the session, which may have changed since it was last sent."""
         return bool(self.user or self.policy.collections)
+
+    @property
+    def kind(self) -> str:
+        """Tells an agent from the sub-agents and side requests that share its session header."""
+        names = sorted(str(tool.get("name")) for tool in self.body.get("tools") or () if not tool.get("defer_loading"))
+        return fingerprint(self.agent, names or prompt_print(self.body.get("system"), ()))
+
+    def before_login(self) -> "ClientRequest":
+        return replace(self, user=None, caller=self.guest, prefixes=prefixes(self.guest, self.messages))
 
 
 def read_call(data: bytes, headers: Mapping[str, str], tenant: str, settings: Settings) -> ClientRequest:
@@ -83,7 +103,7 @@ def read_call(data: bytes, headers: Mapping[str, str], tenant: str, settings: Se
     last = as_blocks(messages[-1].get("content"))
     is_prefill = len(messages) > 1 and messages[-1]["role"] == "assistant" and last and last[-1]["type"] in _WORDS
     messages, prefill = (messages[:-1], messages[-1:]) if is_prefill else (messages, [])
-    session, scope = _id(headers, SESSION, MAX_ROOT), _id(headers, SCOPE)
+    session, scope = _id(headers, SESSION, MAX_ROOT) or _clients_own(headers), _id(headers, SCOPE)
     user = _id(headers, USER) or settings.proxy_user
     credential = headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer ")
     caller = fingerprint(tenant, credential, user, scope, session)
@@ -96,7 +116,11 @@ def read_call(data: bytes, headers: Mapping[str, str], tenant: str, settings: Se
         scope=scope,
         policy=_policy(body, headers, settings, prefill),
         caller=caller,
-        root=session or f"messages-{hashes[1]}",
+        guest=fingerprint(tenant, credential, None, scope, session),
+        root=session or OPENING + hashes[1],
+        named=bool(session),
+        agent=headers.get(CLIENT_AGENT, ""),
+        summarises=asks_for_summary(body),
         messages=messages,
         prefill=prefill,
         prefixes=hashes,
@@ -131,6 +155,12 @@ def _policy(body: Json, headers: Mapping[str, str], settings: Settings, prefill:
     if prefill:
         fixed["budget"] = max(1, policy.budget - len(to_json(prefill)) // 2)
     return policy.model_copy(update=fixed)
+
+
+def _clients_own(headers: Mapping[str, str]) -> str | None:
+    """These headers are not ours to refuse, so a value that is no id is hashed into one."""
+    value = next(filter(None, map(headers.get, CLIENT_SESSIONS)), None)
+    return value if value is None or (value.isascii() and len(value) <= MAX_ROOT) else fingerprint(value)
 
 
 def _id(headers: Mapping[str, str], name: str, limit: int = 256) -> str | None:

@@ -7,28 +7,25 @@ same body, which makes a retry safe, and refuses any other, which is the signal 
 import asyncio
 import secrets
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from itertools import takewhile
-
-from pydantic_core import from_json
 
 from fourfold.adapters.background import Spawn
 from fourfold.adapters.jetstream.bus import Bus
-from fourfold.adapters.jetstream.inbox import submit
-from fourfold.adapters.jetstream.sessions import Head, Sessions
+from fourfold.adapters.jetstream.sessions import Sessions
+from fourfold.adapters.jetstream.store import ConflictError
 from fourfold.core.offload import offload
 from fourfold.core.window.content import as_blocks
 from fourfold.proxy.bookmarks import Bookmark, Bookmarks, Position
 from fourfold.proxy.call import QUICKER, ClientRequest, check_message
+from fourfold.proxy.compaction import UNCUT, before_request, is_shortened, may_be_summary
 from fourfold.proxy.history import fingerprint, reply_print, thinking_print, without_thinking
+from fourfold.proxy.stored import StoredSessions
 from fourfold.settings import Settings
 from fourfold_schemas.base import Json
-from fourfold_schemas.branches import Forked, ForkSession, branch_id
+from fourfold_schemas.branches import apart_id, branch_id, root_of
 from fourfold_schemas.errors import FourfoldError
-from fourfold_schemas.log import Outcome
 from fourfold_schemas.policy import Policy
-from fourfold_schemas.subjects import Key, token
-from fourfold_schemas.turns import Mode, Reply, Turn, Usage
+from fourfold_schemas.turns import Mode, Turn, Usage
 
 
 @dataclass(frozen=True)
@@ -46,30 +43,43 @@ class Conversation:
 
     def __init__(self, pipeline: Pipeline, call: ClientRequest) -> None:
         self._pipeline, self._call, self._marks = pipeline, call, Bookmarks(pipeline.bus.store, call.root_key)
+        self._stored = StoredSessions(pipeline.settings, pipeline.bus, pipeline.sessions, call)
         self._history = call.prefixes[len(call.messages)]
         self._setup = fingerprint(call.body["model"], call.policy.model_dump())
         self._opened: Bookmark | None = None
+        self._resumed: tuple[Bookmark, int | None] | None = None
+        """The bookmark that the history has reached, and the place of the reply to it if the session may lack that."""
+        self._extra: Json = {}
+        """Fields for the next turn only."""
         self.point = Position(session=call.root)
 
     async def open(self) -> Json:
         """Publish what is new in the history, and return the window."""
         call = self._call
         new, usage = await self._resume()
-        earlier = await self._marks.get(self._history) if call.retrieves else None
-        answered = earlier.answered if earlier else ""
-        free = bool(self.point.step) or await self._marks.claim(call.caller, unused=not await self._head(call.root))
+        if call.summarises:
+            return await self._for_summary(new, usage)
+        unsure = call.named and (self._resumed is None or self._resumed[0].opening)
+        earlier = await self._marks.get(self._history) if call.retrieves or unsure else None
+        compacts = (earlier.compacts if earlier else await self._compacted(new)) if unsure else None
+        if compacts and await self._stored.outcome(compacts):
+            self.point, self._extra, self._resumed = compacts, {"compacted": True}, None
+            new, usage = self._since(0), None
+        opening = not self.point.step
+        again = call.retrieves and earlier and (opening or root_of(earlier.point.session) == self._root)
+        answered = earlier.answered if earlier and again else ""
+        free = not opening or await self._marks.claim(call.caller, unused=not await self._stored.head(call.root))
         window = await self._publish(new, usage, "window", aside=answered or ("" if free else "taken"))
-        self._opened = Bookmark(point=self.point, answered=answered)
+        self._opened = Bookmark(point=self.point, answered=answered, opening=opening, compacts=compacts)
         return window
 
     async def preview(self) -> Json:
         """The window that the history would get. Nothing is stored."""
         new, usage = await self._resume()
-        head = await self._head(self.point.session) if self.point.step else None
-        if not head or head.state.open or head.state.recent[-1].turn_id != self.point.turn_id:
+        if not (self.point.step and await self._stored.is_last(self.point)):
             # The session holds turns that are not this history's, so a session that never exists stands in.
             self.point, new, usage = Position(session=branch_id(self._call.root, "preview")), self._since(0), None
-        return await self._submit(self.point.session, self._turn(new, usage, "preview"))
+        return await self._stored.submit(self.point.session, self._turn(new, usage, "preview"))
 
     async def hide(self, content: list[Json], usage: Usage | None, mode: Mode) -> Json:
         """Publish a reply that the client will not send back as it is. A window has its own tools' results."""
@@ -85,38 +95,96 @@ class Conversation:
             reply = Bookmark(point=self.point, usage=usage, hidden=opened.hidden, thinking=thinking_print(shown))
             history = opened.model_copy(update={"usage": usage, "answered": secrets.token_hex(8)})
             name = fingerprint(self._history, reply_print(shown))
-            await asyncio.gather(self._marks.put(self._history, history), self._marks.put(name, reply))
+            await asyncio.gather(
+                self._marks.put(self._history, history),
+                self._put_opening(name, reply) if opened.opening else self._marks.put(name, reply),
+                self._put_latest(),
+            )
 
     def abandon(self) -> None:
         """Note a history that got no whole reply. Losing this costs only a branch."""
         if self._opened:
             self._pipeline.spawn(self._marks.put(self._history, self._opened))
+            self._pipeline.spawn(self._put_latest())
+
+    @property
+    def _root(self) -> str:
+        return root_of(self.point.session)
+
+    async def _put_opening(self, name: str, reply: Bookmark) -> None:
+        reply = reply.model_copy(update={"opening": True})
+        try:
+            await self._marks.put(name, reply, first=True)
+        except ConflictError:
+            other = await self._marks.get(name)
+            waits = other and (other.point == reply.point or await self._stored.is_last(other.point))
+            await self._marks.put(name, reply.model_copy(update={"shared": bool(waits)}))
+
+    def _latest_names(self) -> tuple[str, str]:
+        """Under a session header, the last point of this kind of request, and of any kind that went on for a while."""
+        call = self._call
+        return fingerprint(call.caller, "kind", call.kind), fingerprint(call.caller, "agent", call.agent)
+
+    async def _put_latest(self, summarised: bool = False) -> None:
+        if self._call.named:
+            mark, names = Bookmark(point=self.point, summarised=summarised), self._latest_names()
+            await asyncio.gather(*(self._marks.put(name, mark) for name in names[: 1 + (self.point.step > 1)]))
+
+    async def _compacted(self, new: list[Json]) -> Position | None:
+        """The point that the history stands in for, if it is one that the client has shortened."""
+        resumed, (own, other) = self._resumed, self._latest_names()
+        latest = await self._marks.get(own)
+        if resumed:  # The client may have kept its opening, and the reply to that.
+            behind = latest and latest.point.step > self.point.step
+            return latest.point if latest and behind and is_shortened(new[new[0]["role"] == "assistant" :]) else None
+        if latest and (latest.summarised or may_be_summary(new, latest.point.step)):
+            return latest.point
+        latest = (latest or await self._marks.get(other)) if is_shortened(new) else None
+        return latest.point if latest else None
+
+    async def _for_summary(self, new: list[Json], usage: Usage | None) -> Json:
+        """The whole history, since its summary is all that the client will keep. The request itself is not stored."""
+        call = self._call
+        head = await self._stored.head(self.point.session) if self.point.step else None
+        policy = call.policy.merged(UNCUT)
+        if head and head.state.withdrawn:  # The client's copy still has what was erased or forgotten.
+            turn = self._turn(new, usage, "preview").model_copy(update={"policy": policy})
+            window = await self._stored.submit(self.point.session, turn)
+        else:
+            prompt = {"system": call.body.get("system") or [], "tools": call.body.get("tools") or []}
+            fields = {"mode": "preview", "model": call.body["model"], "policy": policy, **prompt}
+            turn = Turn.model_construct(messages=[*map(without_thinking, self._since(0))], **fields)
+            window = await self._stored.submit(branch_id(call.root, "preview"), turn)
+        if head and call.named:
+            if said := new if call.body.get("compaction") else before_request(new):
+                await self._publish(said, usage, "append")
+            await self._put_latest(summarised=True)
+        return window
 
     async def _resume(self) -> tuple[list[Json], Usage | None]:
         """Move to the latest point that the history has reached. Returns the messages after it, and its usage."""
-        messages = self._call.messages
-        lengths = sorted(set(self._call.prefixes) - {len(messages)}, reverse=True)
+        call = self._call
+        found = await self._reach(call)
+        if not found and call.named and call.user and len(call.messages) > 1:
+            found = await self._reach(await offload(call.size // QUICKER, call.before_login))
+            self._extra = {"user": call.user} if found else {}
+        return found or (self._since(0), None)
+
+    async def _reach(self, call: ClientRequest) -> tuple[list[Json], Usage | None] | None:
+        messages, marks = call.messages, Bookmarks(self._pipeline.bus.store, call.root_key)
+        lengths = sorted(set(call.prefixes) - {len(messages)}, reverse=True)
         likely = [length for length in lengths if messages[length].get("role") == "assistant"][:1]
         for length in dict.fromkeys(likely + lengths):
             check_message(messages, length)
-            mark, holds_reply, trusted = await self._bookmark(length)
-            if mark and await self._outcome(mark.point):
+            mark, holds_reply, trusted = await _bookmark(marks, call.prefixes[length], messages[length])
+            if mark and await self._stored.outcome(mark.point):
                 self.point, new = mark.point, self._since(length + holds_reply)
+                self._resumed = mark, None if holds_reply else length
                 # Thinking is valid only after the very window that it was a reply to.
                 replies = takewhile(lambda message: message["role"] == "assistant", new)
                 kept = len(list(replies)) if trusted else 0
                 return [*new[:kept], *map(without_thinking, new[kept:])], mark.usage
-        return self._since(0), None
-
-    async def _bookmark(self, length: int) -> tuple[Bookmark | None, bool, bool]:
-        """The bookmark of a prefix, whether its session has the next message, and whether that is a reply to it."""
-        prefix, following = self._call.prefixes[length], self._call.messages[length]
-        content = as_blocks(following.get("content"))
-        exact = following["role"] == "assistant" and await self._marks.get(fingerprint(prefix, reply_print(content)))
-        if exact and thinking_print(content) in ("", exact.thinking):
-            return exact, exact.hidden, True
-        mark = await self._marks.get(prefix)
-        return mark, False, not (exact or (mark and mark.hidden))
+        return None
 
     def _since(self, length: int) -> list[Json]:
         for place in range(length, len(self._call.messages)):
@@ -131,14 +199,18 @@ class Conversation:
         window = None
         if not aside:
             try:
-                window = await self._submit(session, turn)
+                window = await self._stored.submit(session, turn)
             except FourfoldError as refusal:
                 if refusal.error.type != "conflict" or refusal.error.field not in ("turn_id", "user"):
                     raise
         if window is None:
-            session = branch_id(call.root, fingerprint(call.caller, session, self.point.digest, digest, aside))
-            await self._fork(session)
-            window = await self._submit(session, turn)
+            cause = fingerprint(call.caller, session, self.point.digest, digest, aside)
+            session = await self._stored.fork(self.point, *await self._parting(cause, taken=aside == "taken"))
+            await self._stored.follow(session)
+            window = await self._stored.submit(session, turn)
+        else:
+            await self._stored.follow(session)
+        self._extra = {}
         step = self.point.step + 1
         self.point = Position(session=session, step=step, digest=digest, prompt=call.prompt, setup=self._setup)
         return window
@@ -153,32 +225,38 @@ class Conversation:
             fields |= {"system": call.body.get("system") or [], "tools": call.body.get("tools") or []}
         if point.setup != self._setup:
             fields |= {"model": call.body["model"], "policy": Policy.model_validate(call.policy.model_dump())}
-        return Turn.model_construct(**fields)  # Each field was checked as it was read.
+        return Turn.model_construct(**fields | self._extra)  # Each field was checked as it was read.
 
-    async def _submit(self, session: str, turn: Turn) -> Json:
-        response = await submit(self._pipeline.bus, self._pipeline.settings, self._call.tenant, session, turn)
-        if response.status != 200:
-            response.parsed(Reply)
-        window: Json = (await offload(len(response.body) // QUICKER, from_json, response.body))["request"]
-        return window
+    async def _parting(self, cause: str, taken: bool) -> tuple[str, str | None]:
+        """The session for a history that parts from its own, and the root whose erasure is to take that along."""
+        call = self._call
+        if not call.named:
+            return (apart_id(call.root, cause), None) if await self._opens_alike() else self._branch(self._root, cause)
+        if self.point.step:
+            return self._branch(self._root, cause)
+        edited = None if taken else await self._marks.get(self._latest_names()[0])
+        return self._branch(root_of(edited.point.session), cause) if edited else (apart_id(call.root, cause), call.root)
 
-    async def _fork(self, session: str) -> None:
-        """See to it that `session` starts with everything up to the point."""
-        call, asked = self._call, datetime.now(UTC)
-        await self._marks.add_branch(session)
-        if not self.point.step or await self._head(session):
-            return
-        if (outcome := await self._outcome(self.point)) is None:
-            raise FourfoldError.of("conflict", "The session was erased just now. Send the request again.")
-        key, source = (Key.session(call.tenant, token(name), call.user) for name in (session, self.point.session))
-        await self._pipeline.bus.call(ForkSession(key=key, source=source, seq=outcome.seq, at=asked), Forked)
+    @staticmethod
+    def _branch(root: str, cause: str) -> tuple[str, str]:
+        return branch_id(root, cause), root
 
-    async def _head(self, session: str) -> Head | None:
-        head = await self._pipeline.sessions.find(self._call.tenant, token(session))
-        return head if head and head.state.turns else None
+    async def _opens_alike(self) -> bool:
+        """Whether the history shares no more than an opening with its session, and so is no edit of it."""
+        if self._resumed is None:
+            return True
+        mark, place = self._resumed
+        if not mark.opening or mark.shared or place is None:
+            return mark.shared
+        ours = reply_print(self._call.messages[place].get("content"))
+        return ours != await self._stored.reply_at(self.point.session, place)
 
-    async def _outcome(self, point: Position) -> Outcome | None:
-        """How the point's turn ended, or None if it has been erased."""
-        head = await self._head(point.session)
-        outcome = await self._pipeline.sessions.outcome(head, point.turn_id) if head else None
-        return outcome if outcome and outcome.digest == point.digest else None
+
+async def _bookmark(marks: Bookmarks, prefix: str, following: Json) -> tuple[Bookmark | None, bool, bool]:
+    """The bookmark of a prefix, whether its session has the next message, and whether that is a reply to it."""
+    content = as_blocks(following.get("content"))
+    exact = following["role"] == "assistant" and await marks.get(fingerprint(prefix, reply_print(content)))
+    if exact and thinking_print(content) in ("", exact.thinking):
+        return exact, exact.hidden, True
+    mark = await marks.get(prefix)
+    return mark, False, not (exact or (mark and mark.hidden))

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import assert_never
 
 from fourfold.core.window.content import published_total
-from fourfold_schemas.log import Accepted, Erased, Event, Failed, Found, Joined, Noted, Windowed
+from fourfold_schemas.log import Accepted, Erased, Event, Failed, Found, Joined, Noted, Revised, Windowed, Withdrawn
 
 
 def summary(event: Event) -> str:
@@ -29,6 +29,10 @@ def summary(event: Event) -> str:
             return f"{event.error.type}: {event.error.message}"
         case Noted():
             return f"a note through message {event.note.through}"
+        case Withdrawn():
+            return f"{event.cause}: {', '.join(f'm{n}' for n in event.numbers.each())}"
+        case Revised():
+            return f"an erased message {'was' if event.done else 'is being'} taken out of the log"
         case Erased():
             return "the session was erased"
         case _:

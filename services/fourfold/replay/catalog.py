@@ -7,7 +7,6 @@ from fourfold.adapters.jetstream.store import Entry, GoneError
 from fourfold.replay.playback import PlayedCommit, Player, Wanted, no_such_turn
 from fourfold_schemas import subjects
 from fourfold_schemas.inspection import SessionList, SessionSummary
-from fourfold_schemas.log import Accepted
 from fourfold_schemas.subjects import Key
 
 
@@ -33,7 +32,7 @@ async def list_sessions(
     for entry in page[:limit]:
         key = Key.parse(entry.subject)
         try:
-            if key.owner not in users:
+            if not users.get(key.owner):
                 users[key.owner] = user or await _user(sessions, key)
         except GoneError:
             continue
@@ -50,13 +49,12 @@ async def list_sessions(
 
 
 async def _user(sessions: Sessions, key: Key) -> str | None:
-    """A subject has only the user's digest. The first turn has the id."""
+    """A subject has only the user's digest. The state has the id."""
     if key == Key.session(key.tenant, key.name, None):
         return None
-    async for entry in sessions.log.read(key.path):
-        if isinstance(event := (await sessions.parse(entry)).event, Accepted):
-            return event.setup.user if event.setup else None
-    raise GoneError
+    if not (state := (await sessions.head(key)).state).turns:
+        raise GoneError
+    return state.setup.user
 
 
 async def read_turn(sessions: Sessions, head: Head, wanted: Wanted) -> PlayedCommit:

@@ -14,7 +14,7 @@ from fourfold.core.ports import Floats
 from fourfold.wiring.process import Runtime
 from fourfold_schemas import work
 from fourfold_schemas.admin import Erase, Expire
-from fourfold_schemas.branches import ForkSession
+from fourfold_schemas.branches import Adopt, FollowBranch, ForkSession
 from fourfold_schemas.documents import CatchUp, StoreDocuments
 from fourfold_schemas.memory import CommitFacts, ExtractFacts, Remember, Retract, RunMemoryTool
 from fourfold_schemas.subjects import Worker
@@ -35,6 +35,7 @@ async def working(runtime: Runtime, role: Worker) -> AsyncIterator[None]:
 @asynccontextmanager
 async def _writer(runtime: Runtime) -> AsyncIterator[Routes]:
     from fourfold.adapters.jetstream.inbox import Inbox
+    from fourfold.workers.writer.adoption import Adoption
     from fourfold.workers.writer.documents import store_documents
     from fourfold.workers.writer.erasure import erase
     from fourfold.workers.writer.forks import fork
@@ -67,6 +68,8 @@ async def _writer(runtime: Runtime) -> AsyncIterator[Routes]:
             Route(StoreDocuments, partial(store_documents, runtime.log), slow=True),
             Route(Erase, partial(erase, bus, sessions, runtime.memories), slow=True),
             Route(Expire, retention.expire, slow=True),
+            Route(FollowBranch, memories.follow),
+            Route(Adopt, Adoption(bus, sessions, memories).adopt, slow=True),
             Route(ForkSession, partial(fork, sessions), slow=True),
         ]
 

@@ -40,6 +40,9 @@ class EdgeIndex:
     def delete(self, where: Where) -> None:
         self._update(edge.UpdateOperation.delete_points_by_filter(_filter(where)))
 
+    def remove(self, ids: Collection[int]) -> None:
+        self._update(edge.UpdateOperation.delete_points([UUID(int=each) for each in ids]))
+
     def nearest(self, where: Where, vector: Floats, limit: int, among: Collection[int] | None = None) -> Scores:
         return self._query(edge.Query.Nearest(vector.tolist(), "meaning"), _filter(where, among), limit, None)
 
@@ -136,10 +139,10 @@ def _filter(where: Where, among: Collection[int] | None = None) -> edge.Filter:
     must += [edge.FieldCondition("facets", match=edge.MatchAny(list(group))) for group in where.facets]
     if among is not None:
         must.append(edge.HasIdCondition({UUID(int=each) for each in among}))
-    if where.branch is None:
+    if not where.branches:
         return edge.Filter(must=must)
     family, source = (
-        edge.FieldCondition(label, match=edge.MatchValue(key))
-        for label, key in zip(("family", "source"), where.branch, strict=True)
+        edge.FieldCondition(label, match=edge.MatchAny(list(keys)))
+        for label, keys in (("family", where.branches), ("source", where.branches.values()))
     )
     return edge.Filter(must=must, must_not=[edge.Filter(must=[family], must_not=[source])])

@@ -33,6 +33,10 @@ class ServerIndex:
         with self._using() as client:
             client.delete(self._name, models.FilterSelector(filter=_filter(where)))
 
+    def remove(self, ids: Collection[int]) -> None:
+        with self._using() as client:
+            client.delete(self._name, models.PointIdsList(points=[str(UUID(int=each)) for each in ids]))
+
     def nearest(self, where: Where, vector: Floats, limit: int, among: Collection[int] | None = None) -> Scores:
         return self._query(vector.tolist(), "meaning", _filter(where, among), limit, None)
 
@@ -113,10 +117,10 @@ def _filter(where: Where, among: Collection[int] | None = None) -> models.Filter
     must += [models.FieldCondition(key="facets", match=models.MatchAny(any=list(group))) for group in where.facets]
     if among is not None:
         must.append(models.HasIdCondition(has_id=[str(UUID(int=each)) for each in among]))
-    if where.branch is None:
+    if not where.branches:
         return models.Filter(must=must)
     family, source = (
-        models.FieldCondition(key=label, match=models.MatchValue(value=key))
-        for label, key in zip(("family", "source"), where.branch, strict=True)
+        models.FieldCondition(key=label, match=models.MatchAny(any=list(keys)))
+        for label, keys in (("family", where.branches), ("source", where.branches.values()))
     )
     return models.Filter(must=must, must_not=[models.Filter(must=[family], must_not=[source])])

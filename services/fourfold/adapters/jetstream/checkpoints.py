@@ -1,5 +1,6 @@
 """A log that is folded into a cached state. Some commits carry a checkpoint, so a reader never needs the whole log."""
 
+import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, MutableMapping, Sequence
 from typing import Generic, NamedTuple, Protocol, TypeVar
@@ -16,6 +17,9 @@ from fourfold_schemas.subjects import Key
 MAX_RACES = 50
 _START, _PREVIOUS = "Fourfold-Start", "Fourfold-Previous"
 """Headers with the commit that a reader starts from (0 or absent: this one), and the commit before this one."""
+HELD = "Fourfold-Held"
+"""While a log's last entry has this header, part of the log is being replaced, and it has no latest state."""
+_HELD_SECONDS = 0.1
 
 
 class Folded(Protocol):
@@ -68,6 +72,9 @@ class CheckpointedLog(ABC, Generic[H, C]):
                 return known
             try:
                 last = await self.log.last(key)
+                if last and HELD in last.headers:
+                    await asyncio.sleep(_HELD_SECONDS)
+                    continue
                 return await self._reach(key, last, known, following) if last else self._empty(key)
             except GoneError:  # An erasure took part of it away meanwhile.
                 continue
@@ -84,6 +91,10 @@ class CheckpointedLog(ABC, Generic[H, C]):
             raise GoneError
         return await self._reach(key, entry, known)
 
+    async def before(self, key: Key, entry: Entry) -> H:
+        """The state that a commit was made on."""
+        return await self.at(key, int(entry.headers[_PREVIOUS]))
+
     async def parse(self, entry: Entry) -> C:
         return (await self._read(entry)).commit
 
@@ -91,11 +102,13 @@ class CheckpointedLog(ABC, Generic[H, C]):
         for path in [path for path in self._heads if path.startswith(f"{tenant}.{owner}.")]:
             self._heads.pop(path, None)
 
-    async def _append(self, head: H, type: str, data: bytes, start: int, counters: Mapping[str, int]) -> int:
-        """Raises `ConflictError` unless `head` is the latest. `start` is 0 if a reader may start at this commit."""
+    async def _append(
+        self, head: H, type: str, data: bytes, start: int, counters: Mapping[str, object], last: int | None = None
+    ) -> int:
+        """Raises `ConflictError` unless `last`, by default `head`, is the latest. A `start` of 0 is this commit."""
         headers = {name: str(value) for name, value in {**counters, _START: start, _PREVIOUS: head.seq}.items()}
         try:
-            return await self.log.append(head.key, type, data, head.seq, headers)
+            return await self.log.append(head.key, type, data, last or head.seq, headers)
         except ConflictError:
             self._heads.pop(head.key.path, None)
             raise
@@ -128,4 +141,5 @@ class CheckpointedLog(ABC, Generic[H, C]):
                 raise GoneError
             commits.append(await self._read(entry))
             seq, following = entry.seq, None
-        return self._keep(self._fold(head, commits) if commits else head)
+        head = self._fold(head, commits) if commits else head
+        return head if HELD in target.headers else self._keep(head)

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from cachetools import LRUCache, TTLCache
 from pydantic_core import to_json
 
-from fourfold.adapters.jetstream.checkpoints import CheckpointedLog, Parsed
+from fourfold.adapters.jetstream.checkpoints import HELD, CheckpointedLog, Parsed
 from fourfold.adapters.jetstream.log import LogStream
 from fourfold.adapters.jetstream.store import ConflictError, Entry, GoneError
 from fourfold.adapters.jetstream.streams import KEYS
@@ -17,7 +17,7 @@ from fourfold.core.text.json_reader import weight_of
 from fourfold.core.window.state import evolve
 from fourfold_schemas import subjects
 from fourfold_schemas.handover import Carry
-from fourfold_schemas.log import Accepted, Commit, Erased, Event, Outcome, Prompt, State, Windowed
+from fourfold_schemas.log import Accepted, Commit, Erased, Event, Outcome, Prompt, Revised, State, Windowed
 from fourfold_schemas.subjects import Key
 from fourfold_schemas.work import Job
 
@@ -100,13 +100,20 @@ class Sessions(CheckpointedLog[Head, Commit]):
 
     async def commit(self, head: Head, event: Event) -> Head:
         """Append `event`, or raise `ConflictError` if `head` is not the latest."""
-        commit = Commit(release=self._release, at=datetime.now(UTC), event=event, checkpoint=_checkpoint(head, event))
+        return await self.copy(head, Commit(release=self._release, at=datetime.now(UTC), event=event))
+
+    async def copy(self, head: Head, commit: Commit, held: str | None = None, last: int | None = None) -> Head:
+        """Append a commit with a checkpoint of its own. `held` and `last` are for `revision`."""
+        commit = commit.model_copy(update={"checkpoint": _checkpoint(head, commit.event)})
         data = to_json(commit)
         weight = await offload(len(data) // 8, weight_of, data)
         after = head.after(commit, 0, 0)
         counters = {MESSAGES: after.state.messages, TURNS: after.state.turns, _PROMPT: head.prompt}
-        seq = await self._append(head, event.type, data, after.start, counters)
-        return self._keep(head.after(commit, seq, weight))
+        headers = {**counters, HELD: held} if held else counters
+        after = head.after(
+            commit, await self._append(head, commit.event.type, data, after.start, headers, last), weight
+        )
+        return after if held else self._keep(after)
 
     async def outcome(self, head: Head, turn_id: str) -> Outcome | None:
         """How the latest attempt at a turn ended, however long ago."""
@@ -156,6 +163,8 @@ def _checkpoint(head: Head, event: Event) -> State | None:
         carry = Carry() if event.draft.carry else state.window.carry
         window = state.window.model_copy(update={"parts": (), "carry": carry})
         return state.model_copy(update={"prompt": Prompt(), "pending": (), "window": window})
-    if head.commits >= _CHECKPOINT_EVERY and not isinstance(event, Erased):
+    # After a revision, no reader may follow on from a state that it has cached.
+    due = event.done if isinstance(event, Revised) else head.commits >= _CHECKPOINT_EVERY
+    if due and not isinstance(event, Erased):
         return state.model_copy(update={"prompt": Prompt()})
     return None

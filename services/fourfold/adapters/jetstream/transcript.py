@@ -4,18 +4,22 @@ from collections.abc import AsyncIterator
 
 from fourfold.adapters.jetstream.collections import read_document
 from fourfold.adapters.jetstream.log import TYPE
-from fourfold.adapters.jetstream.sessions import MESSAGES, Sessions
+from fourfold.adapters.jetstream.sessions import MESSAGES, TURNS, Head, Sessions
+from fourfold.adapters.jetstream.store import Entry
 from fourfold.core.window.content import as_blocks
 from fourfold.core.window.intake import blocks_of
 from fourfold.core.window.references import parse_reference
 from fourfold_schemas.base import Json
 from fourfold_schemas.blocks import CallBlock
 from fourfold_schemas.documents import Document
+from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.log import Accepted, State, Windowed
 from fourfold_schemas.messages import Message
 from fourfold_schemas.subjects import Key
 
 _NOT_KEPT = "[Its result cannot be read back, because its sources may have changed. Make the call again.]"
+_ATTEMPTS_APART = 32
+"""How many turns back the first attempt at a turn is looked for."""
 
 
 async def messages_after(sessions: Sessions, key: Key, after: int) -> AsyncIterator[Message]:
@@ -27,6 +31,28 @@ async def messages_after(sessions: Sessions, key: Key, after: int) -> AsyncItera
                 if message.n > after:
                     yield message
         entry = await sessions.log.next(key.path, entry.seq)
+
+
+async def beginning_of(sessions: Sessions, head: Head, turn_id: str) -> tuple[Entry, Accepted] | None:
+    """The commit that stored a turn's messages. If the turn was tried again, that is its first attempt's."""
+    log, outcome = sessions.log, await sessions.outcome(head, turn_id)
+    end = await log.get(head.key, outcome.seq) if outcome else None
+    found, last = None, int(end.headers[TURNS]) if end else 0
+    for number in range(last, max(last - _ATTEMPTS_APART, 0), -1):
+        entry = await log.first_reaching(head.key, TURNS, number)
+        event = (await sessions.parse(entry)).event if entry else None
+        if entry and isinstance(event, Accepted) and event.ticket.turn_id == turn_id:
+            found = entry, event
+            if event.messages:
+                break
+    return found
+
+
+async def state_before(sessions: Sessions, head: Head, turn_id: str) -> State:
+    """Raises `FourfoldError` if the session has no such turn."""
+    if (found := await beginning_of(sessions, head, turn_id)) is None:
+        raise FourfoldError.of("not_found", "No turn of this session has this id.", "replaces")
+    return (await sessions.before(head.key, found[0])).state
 
 
 async def read_reference(sessions: Sessions, key: Key, state: State, ref: str) -> list[Json] | None:
@@ -67,6 +93,8 @@ class LogReader:
         self._sessions = sessions
 
     async def reference(self, key: Key, state: State, ref: str) -> list[Json] | None:
+        if state.withdrawn.has((parse_reference(ref) or (0, None))[0]):
+            return as_blocks("[This message was removed from the conversation.]")
         return await read_reference(self._sessions, key, state, ref)
 
     async def document(self, tenant: str, collection: str, id: str) -> Document | None:

@@ -15,6 +15,7 @@ from fourfold.core.select.memories import UserMemory, select_memories, with_corr
 from fourfold.core.select.payloads import MessagePayload
 from fourfold.core.select.pieces import embedded
 from fourfold.core.select.query import Query, context_of
+from fourfold.core.select.removal import branches_to_search, is_withdrawn
 from fourfold.core.select.retrieval import Retriever, SearchResult
 from fourfold.core.select.tools import ToolMatch
 from fourfold.core.select.toolset import Toolset, is_narrowed
@@ -162,9 +163,10 @@ class TurnSelector:
         await self._history_indexed()
         state, source = self.state, self._source
         shelf, in_view = labels.history_shelf(self.key, state.setup.scope), messages_shown(state)
-        where = Where("shelf", (shelf,), (labels.family_label(self.key), source))
-        if not self._crosses:
-            where = Where("source", (source,))
+        where = Where("source", (source,))
+        if self._crosses:
+            lines = (await self.search.memory(self.key, state.setup.scope)).stored.lines
+            where = Where("shelf", (shelf,), branches_to_search(self.key, lines.values()))
         today = (state.pending[-1].at if state.pending else self.now).astimezone(UTC).date()
         earlier = self.own_messages[-_FRESH_MESSAGES:-1]
         crowded = published_total(earlier) > room(state, state.window.frame) // 2
@@ -176,6 +178,7 @@ class TurnSelector:
             update = indexing.of_messages(self.key, state.setup.scope, earlier if crowded else (), retriever.index)
             fresh = embedded(update.pieces, "", shelf, source, update.usual_terms, retriever.embedder)
             found = retriever.history(where, query, today, HISTORY_HITS, shown, fresh)
+            found = [one for one in found if not is_withdrawn(one.payload, source, state)]
             return [one for one in found if one.payload["shelf"] == shelf and not (elsewhere and shown(one.payload))]
 
         return await self.search.run(search)

@@ -2,6 +2,7 @@
 
 from typing import Any, assert_never
 
+from fourfold.core.window.withdrawal import FORGOTTEN, after_withdrawal, blanked, is_reply
 from fourfold_schemas.log import (
     Accepted,
     Erased,
@@ -12,9 +13,11 @@ from fourfold_schemas.log import (
     Noted,
     OpenTurn,
     Outcome,
+    Revised,
     State,
     Ticket,
     Windowed,
+    Withdrawn,
 )
 from fourfold_schemas.window import Window
 
@@ -28,6 +31,11 @@ def evolve(state: State, event: Event, seq: int) -> State:
         return State(cursor=event.cursor)
     if isinstance(event, Noted):
         return state.model_copy(update={"ahead": event.note})
+    if isinstance(event, Withdrawn):
+        return after_withdrawal(state, event)
+    if isinstance(event, Revised):
+        window = state.window.model_copy(update={"stale": "a message was erased"})
+        return state.model_copy(update={"window": window, "ahead": None}) if event.done else state
     if isinstance(event, Accepted):
         return _accepted(state, event, seq)
     turn = state.open
@@ -53,7 +61,14 @@ def evolve(state: State, event: Event, seq: int) -> State:
 
 
 def _accepted(state: State, event: Accepted, seq: int) -> State:
-    setup, window = event.setup or state.setup, state.window
+    if restart := event.restart:
+        state = state.model_copy(update={"window": restart.window, "pending": restart.pending, "ahead": None})
+    setup, window, messages = event.setup or state.setup, state.window, event.messages
+    if gone := event.withdrawn:
+        state = state.model_copy(update={"withdrawn": state.withdrawn | gone})
+        messages = tuple(blanked(one, FORGOTTEN) if gone.has(one.n) else one for one in messages)
+    if state.forgetting and any(map(is_reply, event.messages)):
+        state = state.model_copy(update={"forgetting": False})
     if window.parts and (event.prompt or setup.format != state.setup.format):
         window = window.model_copy(update={"stale": "the system prompt, tools or format changed"})
     changes: dict[str, Any] = {
@@ -62,7 +77,7 @@ def _accepted(state: State, event: Accepted, seq: int) -> State:
         "messages": state.messages + len(event.messages),
         "setup": setup,
         "prompt": event.prompt or state.prompt,
-        "pending": state.pending + event.messages,
+        "pending": state.pending + messages,
         "window": window,
         "open": OpenTurn(ticket=event.ticket, plan=event.plan),
     }

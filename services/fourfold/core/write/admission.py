@@ -12,11 +12,13 @@ from fourfold.core.window.intake import published_blocks
 from fourfold.core.window.models import budget_of, calibrated, raw_budget, scaled
 from fourfold.core.window.own_tools import own_calls
 from fourfold.core.window.state import evolve
+from fourfold.core.window.withdrawal import afresh, is_reply, rewound
 from fourfold_schemas.base import Format, Json, Role, Time
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.isolation import MAX_SUBTASKS, Subtask
 from fourfold_schemas.log import Accepted, Plan, Prompt, Setup, State, Ticket
 from fourfold_schemas.messages import Message
+from fourfold_schemas.numbers import Numbers
 from fourfold_schemas.turns import MAX_SCRATCHPAD, Delegation, Turn
 from fourfold_schemas.window import Part
 
@@ -39,9 +41,11 @@ def ticket_for(turn: Turn, attempt: int, now: datetime, timeout: float) -> Ticke
     return Ticket(turn_id=turn.turn_id or "", digest=turn.digest(), mode=turn.mode, attempt=attempt, deadline=deadline)
 
 
-def admit(state: State, turn: Turn, ticket: Ticket, now: datetime) -> Accepted:
-    """Raises `FourfoldError` for a turn that must not be stored."""
+def admit(state: State, turn: Turn, ticket: Ticket, now: datetime, then: State | None = None) -> Accepted:
+    """Raises `FourfoldError` for a turn that must not be stored. `then` is the state before the turn it replaces."""
     setup = _setup(state, turn)
+    if then and turn.scratchpad is None:
+        setup = setup.model_copy(update={"scratchpad": then.setup.scratchpad})
     messages = _messages(state, turn, setup.format, now)
     prompt = _prompt(state, turn, messages, setup.format)
     if setup is not state.setup or prompt is not state.prompt:
@@ -52,6 +56,8 @@ def admit(state: State, turn: Turn, ticket: Ticket, now: datetime) -> Accepted:
         scope=setup.scope,
         setup=None if setup == state.setup else setup,
         prompt=None if prompt == state.prompt else prompt,
+        restart=rewound(then, state) if then else afresh(state, messages) if turn.compacted else None,
+        withdrawn=_withdrawn(state, messages, then),
     )
     return _routed(state, event, turn)
 
@@ -76,6 +82,13 @@ def scratchpad_text(call: Part) -> str | None:
     """What a `fourfold_scratchpad` call writes, if it is well formed."""
     text = call.as_call.input.get("text")
     return text if isinstance(text, str) and len(text) <= MAX_SCRATCHPAD else None
+
+
+def _withdrawn(state: State, messages: tuple[Message, ...], then: State | None) -> Numbers | None:
+    numbers = [*range(then.messages + 1, state.messages + 1)] if then else []
+    if state.forgetting:
+        numbers += [message.n for message in messages if is_reply(message)][:1]
+    return Numbers.of(numbers) if numbers else None
 
 
 def _routed(state: State, event: Accepted, turn: Turn) -> Accepted:
@@ -109,8 +122,8 @@ def _routed(state: State, event: Accepted, turn: Turn) -> Accepted:
 
 def _setup(state: State, turn: Turn) -> Setup:
     setup = state.setup
-    if state.turns and turn.user not in (None, setup.user):
-        raise FourfoldError.of("conflict", "A session's user is fixed at its first turn. Start a new session.", "user")
+    if setup.user and turn.user not in (None, setup.user):
+        raise FourfoldError.of("conflict", "This session belongs to another user. Start a new session.", "user")
     given = {name: getattr(turn, name) for name in ("user", "scope", "format", "model", "scratchpad")}
     changes = {name: value for name, value in given.items() if value is not None}
     if turn.policy:

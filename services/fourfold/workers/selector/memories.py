@@ -8,7 +8,8 @@ from fourfold.adapters.jetstream.memories import MemoryHead, MemoryLog
 from fourfold.core.offload import offload
 from fourfold.core.select.memories import UserMemory, forget_texts
 from fourfold.core.write.memory.view import View
-from fourfold_schemas.subjects import Key
+from fourfold_schemas.branches import Line, root_of
+from fourfold_schemas.subjects import Key, untoken
 
 _CACHED_RECORDS = 50_000
 
@@ -22,7 +23,7 @@ class MemoryViews:
 
     async def for_session(self, session: Key, scope: str | None) -> UserMemory:
         head = await self._log.head(session.owners_memory)
-        return UserMemory(head.key, head.stored, await self._view(head, scope, session.name), head.size)
+        return UserMemory(head.key, head.stored, await self._view(head, scope, untoken(session.name)), head.size)
 
     def forget(self, tenant: str, owner: str) -> None:
         for address in [at for at in self._views if (at[0].tenant, at[0].owner) == (tenant, owner)]:
@@ -30,11 +31,16 @@ class MemoryViews:
         forget_texts()
 
     async def _view(self, head: MemoryHead, scope: str | None, session: str, apart: bool = False) -> View:
-        """Sessions share one, but for a branch that must not see what was extracted from its siblings."""
+        """Sessions share one, but for a branch that is not its conversation's line, and must not see that line."""
         now, version = datetime.now(UTC), (head.start, head.stored.revision)
+        lines, root = head.stored.lines, root_of(session)
+        if apart := apart or (root in lines and lines[root].session != session):
+            lines = {**lines, root: Line(session=session)}
         address = head.key, scope, session if apart else None
         known, view = self._views.get(address, (None, None))
         if view is None or known != version or (view.until and view.until <= now):
-            view = await offload(head.size, View, head.stored.records, scope, now, address[2])
+            view = await offload(head.size, View, head.stored.records, scope, now, lines)
             self._views[address] = version, view
-        return await self._view(head, scope, session, True) if not apart and view.has_sibling_of(session) else view
+        return (
+            await self._view(head, scope, session, True) if root not in lines and view.has_sibling_of(session) else view
+        )

@@ -27,13 +27,14 @@ from fourfold.core.select import indexing, labels, memory_points
 from fourfold.core.select.indexing import IndexUpdate
 from fourfold.core.select.payloads import MarkPayload, payloads_of
 from fourfold.core.select.pieces import Piece, embedded
+from fourfold.core.select.removal import remove_messages
 from fourfold.core.select.retrieval import Retriever
 from fourfold.core.select.selection import END
 from fourfold.workers.selector.engine import Engine
 from fourfold_schemas import subjects
 from fourfold_schemas.admin import RESTORED
 from fourfold_schemas.errors import FourfoldError
-from fourfold_schemas.log import Accepted
+from fourfold_schemas.log import Accepted, Revised, Withdrawn
 from fourfold_schemas.subjects import Key
 
 logger = logging.getLogger(__name__)
@@ -45,6 +46,7 @@ _SLICE = 8
 """Pieces embedded at a time, after which other owners get a turn."""
 _MARK_EVERY = 64
 _BUSY_REST = 9
+_REMOVALS = ("withdrawn", "revised")
 
 
 class Projection:
@@ -70,7 +72,7 @@ class Projection:
             async for last in self._entries(pattern, mark["seq"] if mark else 0, through):
                 for update in await self._updates(retriever, last):
                     await self._apply(retriever, label, update)
-                erased |= last.headers[TYPE] in (ERASED, REBUILT)
+                erased |= last.headers[TYPE] in (ERASED, REBUILT, *_REMOVALS)
                 if (unmarked := unmarked + 1) % _MARK_EVERY == 0:
                     await self._mark(retriever, label, last)
             if last:
@@ -153,11 +155,15 @@ class Projection:
             if log.kind == "memory":
                 data = (await self._log.whole(entry)).data
                 return await self._engine.ask(memory_points.updates_of, log, type == REBUILT, data, retriever.index)
-            if type == "accepted" and isinstance(event := (await self._sessions.parse(entry)).event, Accepted):
-                return [indexing.of_messages(log, event.scope, event.messages, retriever.index)]
-        except GoneError:  # Its tombstone follows.
-            pass
-        return []
+            event = (await self._sessions.parse(entry)).event if type in ("accepted", *_REMOVALS) else None
+        except GoneError:  # Its tombstone, or its stand-in, follows.
+            return []
+        match event:
+            case Accepted(withdrawn=gone) | Withdrawn(numbers=gone) | Revised(changed=gone) if gone:
+                await self._engine.ask(remove_messages, retriever.index, labels.source_label(log), gone.each())
+        if not isinstance(event, Accepted):
+            return []
+        return [indexing.of_messages(log, event.scope, event.news, retriever.index)]
 
     async def _apply(self, retriever: Retriever, label: str, update: IndexUpdate) -> None:
         """A turn's few pieces take one step. The rest of a long text queues for the threads that do bulk work."""

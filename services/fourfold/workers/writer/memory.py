@@ -9,10 +9,12 @@ from datetime import UTC, datetime
 
 from cachetools import LRUCache
 
+from fourfold.adapters.jetstream import branches
 from fourfold.adapters.jetstream.bus import Bus
 from fourfold.adapters.jetstream.memories import MemoryHead, MemoryLog
-from fourfold.adapters.jetstream.sessions import Sessions
+from fourfold.adapters.jetstream.sessions import Head, Sessions
 from fourfold.adapters.jetstream.store import GoneError
+from fourfold.adapters.jetstream.transcript import beginning_of
 from fourfold.core.offload import offload
 from fourfold.core.write.memory import records
 from fourfold.core.write.memory.files import Tree
@@ -20,6 +22,7 @@ from fourfold.core.write.memory.state import command_id
 from fourfold.core.write.own_words import spoken
 from fourfold_schemas import subjects
 from fourfold_schemas.base import Json
+from fourfold_schemas.branches import FollowBranch, Forked
 from fourfold_schemas.documents import CatchUp
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.log import State
@@ -34,6 +37,7 @@ from fourfold_schemas.memory import (
     Request,
     Retract,
     RunMemoryTool,
+    Source,
     ToolResult,
 )
 from fourfold_schemas.subjects import Key
@@ -89,6 +93,50 @@ class Memories:
             await self._bus.send(task, id=f"{state.cursor}.{task.after}")
         self._noticed[key.path] = marks[-1]
 
+    async def read_past(self, head: Head) -> None:
+        """Extract from all that a session said before it had a user."""
+        if self._extracts and head.state.messages:
+            await self._bus.send(
+                ExtractFacts(key=head.key, after=0, through=head.state.messages), id=f"{head.seq}.past"
+            )
+
+    async def follow(self, task: FollowBranch) -> Forked:
+        store = self._bus.store
+
+        async def step(head: MemoryHead) -> None:
+            await self._log.commit(head, Change(lines=(await branches.line_of(store, task.key),)))
+            await branches.keep_followed(store, task.key)
+
+        await self._log.update(task.key.owners_memory, step)
+        return Forked()
+
+    async def withdraw(self, session: Head) -> None:
+        """Take out the values that only a session's withdrawn messages stated. An older value may be current again."""
+
+        async def step(head: MemoryHead) -> None:
+            before = head.stored.records
+            after = records.records_without(before, (await self.withdrawn_sources(session, head)).__contains__)
+            changed = [
+                after.get(address) or record.model_copy(update={"values": ()})
+                for address, record in before.items()
+                if after.get(address) is not record
+            ]
+            await self._log.commit(head, Change(records=tuple(changed)))  # Even if empty: a late fact must lose to it.
+
+        if session.key.owner.startswith("u"):
+            await self._log.update(session.key.owners_memory, step)
+
+    async def withdrawn_sources(self, session: Head, memory: MemoryHead) -> set[Source]:
+        """A caller's record names a turn and no message, so it goes with any message of that turn."""
+        name, gone, found = subjects.untoken(session.key.name), session.state.withdrawn, set()
+        values = (value for record in memory.stored.records.values() for value in record.values)
+        for source in [source for value in values for source in value.sources if source.session == name]:
+            numbers = [source.message or 0]
+            if not source.message and (turn := await beginning_of(self._sessions, session, source.turn_id or "")):
+                numbers = [message.n for message in turn[1].messages]
+            found |= {source} if any(map(gone.has, numbers)) else set()
+        return found
+
     async def remember(self, task: Remember) -> Memory:
         statement = task.statement
 
@@ -128,8 +176,9 @@ class Memories:
                 return MemoryList()
             if task.revision not in (None, head.stored.revision):
                 raise FourfoldError.of("conflict", "The records changed while the model was reading.")
-            now = datetime.now(UTC)
-            if changed := await offload(head.size, records.learn, head.stored.records, task.facts, now):
+            now, gone = datetime.now(UTC), (await self._sessions.head(task.key)).state.withdrawn
+            facts = [fact for fact in task.facts if not gone.has(fact.source.message or 0)]
+            if changed := await offload(head.size, records.learn, head.stored.records, facts, now):
                 await self._log.commit(head, Change(records=tuple(changed), replies={id: {}}))
             return MemoryList(memories=tuple(records.described(record, now) for record in changed if record.values))
 

@@ -20,7 +20,7 @@ from fourfold.core.write.answers import answers_for
 from fourfold.workers.writer.memory import Memories
 from fourfold_schemas import subjects
 from fourfold_schemas.errors import ErrorReply, FourfoldError
-from fourfold_schemas.log import Event, Failed, Joined, OpenTurn, State, Ticket
+from fourfold_schemas.log import Accepted, Event, Failed, Joined, OpenTurn, State, Ticket
 from fourfold_schemas.subjects import Key
 from fourfold_schemas.turns import Reply
 from fourfold_schemas.work import Job, RunSubtask
@@ -51,6 +51,8 @@ class Progress:
         await (self.advance(head) if head.state.open else self._announce(head, ticket, None))
 
     async def notice(self, head: Head) -> None:
+        if isinstance(head.event, Accepted) and head.event.withdrawn:
+            await self._memories.withdraw(head)
         await self._memories.notice(head.key, head.state)
 
     async def advance(self, head: Head) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
+from fourfold.adapters.jetstream.branches import drop_shared_bookmarks, shares_bookmarks
 from fourfold.adapters.jetstream.bus import REPLY_TO, Bus, Parcel, Response
 from fourfold.adapters.jetstream.inbox import turn_id_of
 from fourfold.adapters.jetstream.store import Entry, GoneError
@@ -12,12 +13,13 @@ from fourfold.core.offload import offload
 from fourfold.core.text.json_reader import read_object
 from fourfold_schemas import subjects
 from fourfold_schemas.admin import Cutoff, Erase, Expire
+from fourfold_schemas.branches import Adopt
 from fourfold_schemas.documents import CatchUp
 from fourfold_schemas.errors import ErrorReply, FourfoldError
 from fourfold_schemas.subjects import Key
 from fourfold_schemas.turns import MAX_BODY_BYTES
 
-_SPARED = {(task.worker, task.topic) for task in (Erase, Expire, CatchUp)}
+_SPARED = {(task.worker, task.topic) for task in (Erase, Expire, CatchUp, Adopt)}
 """They hold no content, and another erasure may depend on them."""
 _DROPPED = FourfoldError.of("conflict", "The session or its user was erased while this was waiting.").error
 
@@ -66,7 +68,18 @@ class QueuedCopies:
         for name in {key.parcels for key in erased}:
             await remove(self._store, DEAD, subjects.dead(subjects.turns(tenant, name)), cut[DEAD])
             await remove(self._store, PARCELS, subjects.parcels(tenant, name, ">"), cut[PARCELS])
-        await remove(self._store, KEYS, f"fourfold.keys.*.{pattern}.>", cut[KEYS], thorough=False)
+        await self._drop_keys(pattern, cut[KEYS])
+
+    async def _drop_keys(self, pattern: str, through: int) -> None:
+        every = f"fourfold.keys.*.{pattern}.>"
+        if not shares_bookmarks(pattern.rpartition(".")[2]):
+            await remove(self._store, KEYS, every, through, thorough=False)
+            return
+        found = {tuple(subject.split(".")[2:7]) for subject in await self._store.subjects(KEYS, every)}
+        for key in {Key.parse(".".join(names)) for names in found}:
+            await drop_shared_bookmarks(self._store, key, through)
+        for word in {names[0] for names in found} - {"mark"}:
+            await remove(self._store, KEYS, f"fourfold.keys.{word}.{pattern}.>", through, thorough=False)
 
     async def _drop(self, stream: str, message: Entry, key: Key) -> None:
         parcel = None

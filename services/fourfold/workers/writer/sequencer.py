@@ -21,6 +21,7 @@ from fourfold.adapters.jetstream.inbox import Address, Inbox, turn_id_of
 from fourfold.adapters.jetstream.sessions import Head, Sessions
 from fourfold.adapters.jetstream.store import ConflictError, Entry, GoneError
 from fourfold.adapters.jetstream.streams import INBOX
+from fourfold.adapters.jetstream.transcript import state_before
 from fourfold.core.offload import offload
 from fourfold.core.window.replies import reply_for
 from fourfold.core.window.state import evolve
@@ -28,6 +29,7 @@ from fourfold.core.write.admission import admit, readmit, ticket_for
 from fourfold.settings import Settings
 from fourfold.workers.writer.progress import Progress, overdue, too_late
 from fourfold_schemas import subjects
+from fourfold_schemas.branches import Adopt, Forked
 from fourfold_schemas.errors import ErrorReply, FourfoldError
 from fourfold_schemas.log import Accepted, Outcome, Ticket
 from fourfold_schemas.subjects import TOKEN, Key
@@ -158,6 +160,9 @@ class Sequencer:
                 return head
             if not head.state.turns:
                 await self._sessions.bind(head.key)
+            elif turn.user and head.key.owner != (owner := subjects.user_owner(turn.user)):
+                await self._bus.call(Adopt(key=head.key, owner=owner, at=now), Forked)
+                raise ConflictError  # The session has moved, so it is read again.
             await self._progress.remember(head)
             head = await self._sessions.commit(head, event)
         except GoneError:
@@ -182,8 +187,9 @@ class Sequencer:
                 return readmit(head.state, turn, ticket)
             await self._repeat(address, head, entry, outcome, ticket.digest)
             return None
+        then = await state_before(self._sessions, head, turn.replaces) if turn.replaces else None
         try:
-            return await offload(size, admit, head.state, turn, ticket, entry.time)
+            return await offload(size, admit, head.state, turn, ticket, entry.time, then)
         except FourfoldError:
             raise
         except Exception as error:  # Admission is pure, so a retry would only hold up the session.

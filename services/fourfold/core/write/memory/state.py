@@ -7,6 +7,7 @@ from itertools import islice
 from fourfold.core.write.memory.authors import files_without
 from fourfold.core.write.memory.files import Files
 from fourfold.core.write.memory.records import Records, records_without
+from fourfold_schemas.branches import Line, root_of
 from fourfold_schemas.memory import Change, Snapshot
 from fourfold_schemas.subjects import digest
 
@@ -29,19 +30,23 @@ class Stored:
     erased: int = 0
     """The sequence of the last tombstone."""
     revision: int = 0
-    """The sequence of the last change to a record."""
+    """The sequence of the last change to a record, or to a line."""
+    lines: Mapping[str, Line] = field(default_factory=dict)
+    """Of each conversation that has branched, by the id of its root."""
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> "Stored":
         records = {(record.scope, record.key): record for record in snapshot.records}
         files = {(file.scope, file.path): file for file in snapshot.files}
-        return cls(records, files, snapshot.applied, snapshot.erased, snapshot.revision)
+        lines = {root_of(line.session): line for line in snapshot.lines}
+        return cls(records, files, snapshot.applied, snapshot.erased, snapshot.revision, lines)
 
     def snapshot(self) -> Snapshot:
         return Snapshot(
             records=tuple(self.records.values()),
             files=tuple(self.files.values()),
             applied=dict(islice(self.applied.items(), max(len(self.applied) - REMEMBERED_COMMANDS, 0), None)),
+            lines=tuple(self.lines.values()),
             erased=self.erased,
             revision=self.revision,
         )
@@ -52,6 +57,11 @@ class Stored:
             records=tuple(records_without(self.records, lambda source: source.session == session).values()),
             files=tuple(files_without(self.files.values(), session)),
             applied={id: seq for id, seq in self.applied.items() if not id.startswith(prefix)},
+            lines=tuple(
+                Line(session=root) if line.session == session else line
+                for root, line in self.lines.items()
+                if root != session
+            ),
             erased=self.erased,
             revision=self.revision,
         )
@@ -59,7 +69,10 @@ class Stored:
     def after(self, *changes: tuple[Change, int]) -> "Stored":
         """The memory after these changes, each with its sequence."""
         records, files, applied, revision = dict(self.records), dict(self.files), dict(self.applied), self.revision
+        lines = self.lines
         for change, seq in changes:
+            for line in change.lines:
+                lines, revision = {**lines, root_of(line.session): line}, seq
             for record in change.records:
                 records[record.scope, record.key], revision = record, seq
                 if not record.values:
@@ -68,4 +81,4 @@ class Stored:
                 files.pop(address, None)
             files |= {(file.scope, file.path): file for file in change.files}
             applied |= dict.fromkeys(change.replies, seq)
-        return Stored(records, files, applied, self.erased, revision)
+        return Stored(records, files, applied, self.erased, revision, lines)

@@ -1,16 +1,15 @@
 """The records that apply in one scope, as a window shows them."""
 
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 from fourfold.core.window.attachments import sized
 from fourfold.core.write.memory.outdated import brief, day, outdated_in
 from fourfold.core.write.memory.records import Records, in_scope, is_live, records_without, replaced
-from fourfold_schemas.branches import are_siblings, family
+from fourfold_schemas.branches import Line, root_of
 from fourfold_schemas.memory import Record, Source
 from fourfold_schemas.selection import Hit
-from fourfold_schemas.subjects import token
 
 RECORD = "record:"
 """A hit's id goes on with the values that it shows, a checksum of its expiry, and its key."""
@@ -19,10 +18,12 @@ RECORD = "record:"
 class View:
     """It holds until a record changes, or until the next expiry."""
 
-    def __init__(self, records: Records, scope: str | None, now: datetime, branch: str | None = None) -> None:
-        """`branch` is a session's token. What was extracted from its siblings is left out."""
-        if branch:
-            records = records_without(records, lambda source: are_siblings(branch, _speaker(source) or branch))
+    def __init__(
+        self, records: Records, scope: str | None, now: datetime, lines: Mapping[str, Line] | None = None
+    ) -> None:
+        """What was extracted from a conversation in `lines`, but not from its line, is left out."""
+        if lines:
+            records = records_without(records, lambda source: _is_edited_away(source, lines))
         visible = in_scope(records, scope)
         self.now = now
         self.live = {key: record for key, record in visible.items() if is_live(record, now)}
@@ -37,10 +38,10 @@ class View:
         self._families: dict[str, set[str]] = {}
         sources = (source for record in visible.values() for value in record.values for source in value.sources)
         for session in set(filter(None, map(_speaker, sources))):
-            self._families.setdefault(family(session), set()).add(session)
+            self._families.setdefault(root_of(session), set()).add(session)
 
     def has_sibling_of(self, session: str) -> bool:
-        return bool(self._families.get(family(session), set()) - {session})
+        return bool(self._families.get(root_of(session), set()) - {session})
 
     def hit(self, record: Record) -> Hit:
         if record.key not in self._hits:
@@ -88,5 +89,11 @@ def within(hits: Iterable[Hit], tokens: int) -> list[Hit]:
 
 
 def _speaker(source: Source) -> str | None:
-    """The token of the session that a value was extracted from."""
-    return token(source.session) if source.session and source.quote else None
+    """The session that a value was extracted from."""
+    return source.session if source.quote else None
+
+
+def _is_edited_away(source: Source, lines: Mapping[str, Line]) -> bool:
+    session = _speaker(source) or ""
+    line = lines.get(root_of(session))
+    return line is not None and not line.holds(session, source.message or 0)
