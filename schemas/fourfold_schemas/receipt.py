@@ -20,6 +20,7 @@ EditType = Literal[
     "cleared",  # a result left
     "pruned",  # a step left, since its call was made again
     "evicted",  # any other part left
+    "dropped",  # thinking, retrieved text or media left, for the reason given
     "summarised",  # the provider's summary took its place
     "noted",  # the note was written
     "read",  # a finding took its place

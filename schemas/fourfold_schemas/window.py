@@ -34,19 +34,25 @@ class Part(Frozen):
     ref: str | None = None
     """The reference that reads its source back. None for text that Fourfold added."""
     block: Json
-    """Empty for a system message that has fields but no content."""
+    """Empty for a part that has only fields: a system message without content, or a reply's reasoning."""
     tokens: int
     pin: bool = False
     sources: tuple[str, ...] = ()
     """The ids of the hits that it shows."""
     quotes: tuple[str, ...] = ()
     """What it quotes of its sources, without the labels and wrapper around that."""
+    after_result: bool = False
+    """It is text that followed a tool result, with no reply between. A harness often speaks there."""
     plain: bool = False
     """Its message's content was a string, not a list."""
     call: str | None = None
     """A tool call's id as it was published, which may not be a valid or unique one."""
     native: Json | None = None
-    """The Chat Completions tool call behind `block`, while that is unchanged."""
+    """The Chat Completions tool call behind `block`, as it was published."""
+    altered: bool = False
+    """`block` no longer says what `native` does, which then gives only the fields that Fourfold does not know."""
+    measured: bool = False
+    """`tokens` comes from reported usage, in place of a guess."""
     extra: dict[Format, Json] | None = None
     """Its message's other fields, which only the format that they came in can send."""
 
@@ -106,6 +112,18 @@ class Frame(Frozen):
     """Raw tokens of all the tools on offer."""
     fields: Json | None = None
     """Further request fields, such as `context_management` and `betas`."""
+    provided: tuple[str, ...] = ()
+    """The types of the provider's own tools on offer."""
+    fixed: int = 0
+    """The raw tokens, among `tokens`, of what the provider adds for those."""
+    layout: Literal[1, 2] = 1
+    """Which way the request is assembled. New windows get 2, and stored ones keep theirs."""
+    model: str | None = None
+    """The model whose rules the window was checked against."""
+    system_role: bool = True
+    """Whether system messages within the conversation are sent as such. If not, the user says them."""
+    speakers: bool = True
+    """Whether neighbouring messages from speakers of different names may stay apart."""
 
 
 class Window(Frozen):
@@ -120,6 +138,12 @@ class Window(Frozen):
     """Why the next window cannot count as an extension: the prompt changed, or an append rewrote the parts."""
     sent: int = 0
     """Raw tokens of the last request that was handed out."""
+    handed: int = 0
+    """How many of the parts that request had. 0 once they have been rewritten."""
+    size: int = 0
+    """About the bytes of those parts."""
+    settled: int = 0
+    """How many of them the request before it had too."""
 
 
 class Draft(Frozen):
@@ -136,3 +160,6 @@ class Draft(Frozen):
     edits: tuple[Edit, ...] = ()
     passages: tuple[Passage, ...] = ()
     warnings: tuple[str, ...] = ()
+    size: int = 0
+    settled: int = 0
+    """For the window, like `size`. Both are set when the draft is checked."""
