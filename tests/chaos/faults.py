@@ -41,7 +41,7 @@ async def inject(load, plan, workers, nodes, longest_pause):
 
 def shuffled_plan(faults, seed):
     """Every kind of fault in turn, in a seeded order. Writers hold the promises, so they are hit most."""
-    targets = ["writer", "leader", "writer", "selector", "leader", "compressor", "writer", "isolator"]
+    targets = ["writer", "leader", "writer", "selector", "leader", "compressor", "writer", "isolator", "gateway"]
     kinds = [(action, target) for target in targets for action in ("kill", "pause")]
     plan = [kinds[number % len(kinds)] for number in range(faults)]
     random.Random(seed).shuffle(plan)

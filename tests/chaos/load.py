@@ -8,9 +8,11 @@ from contextlib import suppress
 import nats
 
 from tests.chaos.history import Session, Turn
+from tests.support.messages import assistant, call, result, user
 
 WORDS = ["order", "invoice", "refund", "parcel", "address", "delay", "card", "plan", "router", "ticket", "warranty"]
-BUDGET = 1500  # Tight enough that every session is rewritten, so the selector and compressor have work.
+BUDGET = {"budget": 900, "token_scale": 1}  # Tight enough for a rewrite every few turns.
+TOOLS = [{"name": "orders", "description": "Lists orders.", "input_schema": {"type": "object"}}]
 
 
 class Load:
@@ -22,18 +24,21 @@ class Load:
         self._turns = {}
 
     async def run(self, client, sessions, at_once):
-        await client.subscribe("fourfold.windows.default.>", cb=self._hear)
+        hearing = await client.subscribe("fourfold.windows.default.>", cb=self._hear)
         await client.flush()
         slots = asyncio.Semaphore(at_once)
         share, extra = divmod(self.history.planned_turns, sessions)
         async with asyncio.TaskGroup() as group:
             for number in range(sessions):
-                session = Session(f"s{number}")
+                session = Session(f"s{self.seed}-{number}")
                 self.history.sessions.append(session)
                 group.create_task(self._converse(client.jetstream(), session, share + (number < extra), slots))
+        await hearing.unsubscribe()
 
     async def _hear(self, message):
-        turn, answered = self._turns[tuple(message.subject.split(".")[-2:])]
+        if (known := self._turns.get(tuple(message.subject.split(".")[-2:]))) is None:
+            return  # An errand's.
+        turn, answered = known
         turn.heard.append(json.loads(message.data))
         if "request" in turn.heard[-1]:
             answered.set()
@@ -63,19 +68,38 @@ class Load:
                 self.finished += burst
 
 
+def prose(dice, words):
+    return " ".join(dice.choices(WORDS, k=words)) + "."
+
+
 def _compose(session, dice):
-    number = len(session.turns)
-    roles = ["assistant", "user"] if number else ["user"]
-    texts = [
-        f"{session.name} t{number} {role}: {' '.join(dice.choices(WORDS, k=dice.randint(3, 50)))}" for role in roles
-    ]
-    messages = [{"role": role, "content": text} for role, text in zip(roles, texts, strict=True)]
+    """Every other session is a tool loop. Embedding costs more than all the rest, so one in four is searched."""
+    number, kind = len(session.turns), int(session.name.rpartition("-")[2]) % 8
+    mark = f"{session.name}t{number}z"
+    said = user(f"{mark} {prose(dice, dice.randint(3, 50))}")
+    if not number:
+        messages = [user(f"{mark} My locker code is {dice.randrange(10**4)}.")]
+    elif kind % 2 and dice.random() < 0.8:
+        messages = _step(mark, dice)
+    else:
+        messages = [assistant(f"Reply {mark[:-1]}: {prose(dice, dice.randint(20, 120))}"), said]
     body = {"turn_id": f"t{number}", "messages": messages}
     if not number:
-        # Embedding costs more than all the rest of a turn, so only one session in four is indexed and searched.
-        recall = "off" if int(session.name[1:]) % 4 else "session"
-        body |= {"system": "You answer support questions.", "policy": {"budget": BUDGET, "recall": recall}}
-    return Turn(body["turn_id"], texts), json.dumps(body).encode()
+        policy = BUDGET | {"recall": "user" if kind < 2 else "off", "own_tools": ["recall", "scratchpad"]}
+        body |= {"system": "You answer support questions.", "policy": policy}
+        body |= ({"tools": TOOLS} if kind % 2 else {}) | ({"user": f"u-{session.name}"} if kind < 2 else {})
+    return Turn(body["turn_id"], list(map(json.dumps, messages)), mark=mark), json.dumps(body).encode()
+
+
+def _step(mark, dice):
+    """A call with its result, which may be large enough to be read, or a call that Fourfold answers itself."""
+    if (roll := dice.random()) < 0.05:
+        return [assistant([call(mark, "fourfold_recall", ref="m1")])]
+    if roll < 0.1:
+        return [assistant([call(mark, "fourfold_scratchpad", text=prose(dice, 15))])]
+    rows = 300 if roll < 0.13 else dice.randint(1, 10)
+    orders = [{"id": f"ORD-{dice.randrange(10**6)}", "note": prose(dice, 4)} for _ in range(rows)]
+    return [assistant([call(mark, "orders", page=mark[:-1])]), user([result(mark, json.dumps(orders))])]
 
 
 async def _publish(stream, subject, body):

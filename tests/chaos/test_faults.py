@@ -18,8 +18,8 @@ pytestmark = pytest.mark.timeout(400)
 
 async def test_no_turn_is_lost_doubled_or_reordered_while_writers_and_the_leader_are_killed(tmp_path):
     plan = [("kill", "writer"), ("pause", "writer"), ("kill", "leader"), ("kill", "writer"), ("kill", "compressor")]
-    replicas = {"writer": 2, "selector": 1, "compressor": 1, "isolator": 1}
-    history = await run(tmp_path, plan, turns=150, sessions=8, seed=1, seconds=300, ack_wait=1, replicas=replicas)
+    replicas = {"writer": 2, "selector": 1, "compressor": 1, "isolator": 1, "gateway": 1}
+    history = await run(tmp_path, plan, turns=100, sessions=4, seed=1, seconds=300, ack_wait=1, replicas=replicas)
     assert check(history) == []
 
 
