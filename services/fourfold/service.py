@@ -15,6 +15,7 @@ import uvloop
 from fourfold import telemetry
 from fourfold.adapters.allocator import keep_trimmed, share_arenas
 from fourfold.adapters.embedded.nats_server import embedded_nats
+from fourfold.adapters.places import share_machine
 from fourfold.core.text.tokens import encoding
 from fourfold.settings import Settings
 from fourfold.wiring.process import Runtime, connected
@@ -35,6 +36,7 @@ async def running(
     settings: Settings, roles: Sequence[Worker] = WORKERS, gateway: bool = True
 ) -> AsyncIterator[Service]:
     """It stops in reverse: the gateway answers its last requests, the workers drain, and NATS goes last."""
+    share_machine()
     async with AsyncExitStack() as stack:
         if gateway:
             from fourfold.gateway.server import listen

@@ -1,9 +1,13 @@
 import asyncio
 import threading
+import time
+from collections import Counter
+from functools import partial
 
 import pytest
 
 from fourfold.adapters.places import Places
+from fourfold.core import offload
 from fourfold.core.offload import on_thread
 from fourfold.core.text.tokens import count
 
@@ -65,3 +69,31 @@ async def test_work_on_a_thread_ends_when_its_caller_is_cancelled():
     await asyncio.to_thread(started.wait)
     caller.cancel()
     assert await asyncio.to_thread(ended.wait, 20)
+
+
+async def test_long_work_takes_turns_on_the_cores_and_short_work_passes_it(monkeypatch):
+    monkeypatch.setattr(offload, "FREE_SECONDS", 0.01)
+    monkeypatch.setattr(offload, "SLICE_SECONDS", 0.01)
+    cores, steps = Places(1), Counter()
+    offload.machine.set(offload.Machine(Places(8), cores))
+
+    def long(name):
+        while True:
+            count("word")
+            steps[name] += 1
+            time.sleep(0.001)
+
+    assert cores.take("another")
+    callers = [asyncio.create_task(on_thread(None, partial(long, name))) for name in "ab"]
+    while cores.waiting() < 2:
+        await asyncio.sleep(0.01)
+    paused = steps.copy()
+    assert await on_thread(None, lambda: "quick") == "quick"
+    await asyncio.sleep(0.05)
+    assert all(steps[name] <= paused[name] + 1 for name in "ab")
+    cores.give("another")
+    while not all(steps[name] > paused[name] + 20 for name in "ab"):
+        await asyncio.sleep(0.01)
+    for caller in callers:
+        caller.cancel()
+    await asyncio.wait(callers)

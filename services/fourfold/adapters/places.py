@@ -1,13 +1,18 @@
 """A bounded number of places, shared fairly between tenants."""
 
 import asyncio
+import os
 from collections import Counter, deque
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from typing import Self
 
+from fourfold.core.offload import Machine, machine
 from fourfold_schemas.turns import MAX_BODY_BYTES
 
+THREADS = 32
+"""Far more than there are cores, so that short work finds one while long work is paused."""
 HEAVY_BYTES = 2 * 2**20
 """Work on more than this takes its weight in a role's `heavy_places`. Lighter work is only counted."""
 
@@ -99,3 +104,14 @@ class Places:
 def heavy_places() -> Places:
     """Bytes in hand. A tenant's share is one body of the largest size."""
     return Places.shared(MAX_BODY_BYTES * 4 // 3)
+
+
+def share_machine() -> None:
+    """From here on, the running loop's work on threads is shared between tenants."""
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2 * THREADS, "work"))
+    machine.set(Machine(threads=Places.shared(THREADS), cores=Places(bulk_cores())))
+
+
+def bulk_cores() -> int:
+    """Half of them. The rest are for turns."""
+    return min(max((os.cpu_count() or 1) // 2, 1), 8)

@@ -7,7 +7,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fourfold.adapters.places import Places
-from fourfold.core.offload import offload
+from fourfold.core.offload import offload, working_for
 from fourfold.core.text.json_reader import weight_of
 from fourfold.settings import Settings
 from fourfold_schemas.errors import FourfoldError
@@ -31,6 +31,7 @@ class Limits:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if "tenant" not in scope:
             return await self.app(scope, receive, send)
+        working_for.set(scope["tenant"])
         with ExitStack() as held:
             return await self.app(scope, _Body(scope, receive, held, self._requests, self._bytes).receive, send)
 

@@ -18,6 +18,7 @@ from fourfold.adapters.jetstream.bus import PARCEL, REPLY_TO
 from fourfold.adapters.jetstream.store import Store
 from fourfold.adapters.jetstream.streams import CONSUMERS, INBOX
 from fourfold.adapters.places import Places
+from fourfold.core.offload import working_for
 from fourfold.settings import Settings
 from fourfold_schemas import subjects
 from fourfold_schemas.subjects import Worker
@@ -96,14 +97,15 @@ class Consumer:
             with suppress(nats.errors.Error):
                 await message.nak(delay=LATER_SECONDS)
             return
-        task = asyncio.create_task(self._run(message))
+        task = asyncio.create_task(self._run(message, tenant))
         task.add_done_callback(lambda _: self._shares.give(tenant))
         self._in_hand[task] = message
         task.add_done_callback(self._in_hand.pop)
         if len(self._in_hand) >= self._settings.concurrency:  # The next fetch waits for a free place.
             await asyncio.wait(self._in_hand, return_when=asyncio.FIRST_COMPLETED)
 
-    async def _run(self, message: Msg) -> None:
+    async def _run(self, message: Msg, tenant: str) -> None:
+        working_for.set(tenant)
         try:
             with telemetry.move(self.role, message.headers):
                 await self._handle(message)

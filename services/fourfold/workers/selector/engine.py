@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +10,8 @@ from typing import TypeVar, TypeVarTuple
 
 from fourfold import telemetry
 from fourfold.adapters.models.model_files import ModelUnavailable
-from fourfold.core.offload import on_thread
+from fourfold.adapters.places import THREADS, Places, bulk_cores
+from fourfold.core.offload import on_thread, working_for
 from fourfold.core.ports import IndexUnavailable
 from fourfold.core.select.retrieval import Retriever
 
@@ -27,11 +27,10 @@ FLUSH_SECONDS = 30
 
 class Engine:
     def __init__(self, load: Callable[[], Retriever], remote: bool) -> None:
-        """A `remote` index is waited for more than computed on, so it gets more threads."""
-        cores = os.cpu_count() or 1
-        self.bulk_threads = min(max(cores // 2, 1), 8)
+        self.bulk_threads = bulk_cores()
+        self._bulk_places = Places(self.bulk_threads)
         self._load = load
-        self._quick = ThreadPoolExecutor(8 if remote else min(cores + 1, 8), "search")
+        self._quick = ThreadPoolExecutor(THREADS, "search")
         self._bulk = ThreadPoolExecutor(self.bulk_threads, "index")
         self._loading = asyncio.ensure_future(self.ask(load))
         self._failure, self._retry_at = "", 0.0
@@ -50,8 +49,9 @@ class Engine:
         return await self._run(self._quick, work, *arguments)
 
     async def bulk(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
-        """Run indexing, on at most half of the cores."""
-        return await self._run(self._bulk, work, *arguments)
+        """Run indexing, on at most half of the cores, for each tenant in turn."""
+        async with self._bulk_places.hold(working_for.get()):
+            return await self._run(self._bulk, work, *arguments)
 
     def fault(self) -> str | None:
         """Why turns go without search, if they do."""
