@@ -1,6 +1,6 @@
 """Documents in collections, and the tasks that store and index them."""
 
-from typing import Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
@@ -13,18 +13,31 @@ MAX_DOCUMENTS = 1000
 MAX_CHARACTERS = 8_000_000
 """In one document."""
 
+Link = Annotated[str, Field(max_length=2000)]
+
 
 class Document(Strict):
     id: Id
     """Passages appear under it. Sending it again replaces the document."""
     title: str | None = Field(default=None, max_length=2000)
     text: str = Field(max_length=MAX_CHARACTERS)
-    url: str | None = Field(default=None, max_length=2000)
+    url: Link | None = None
     """A link to cite."""
     metadata: Metadata = Field(default={})
     """What `policy.filter` chooses by. The model does not see it."""
     origin: str | None = Field(default=None, max_length=4096)
     """The file that `fourfold ingest` read it from."""
+
+
+class Defaults(Strict):
+    """The link and metadata that come with a file, for its documents that give none themselves."""
+
+    url: Link | None = None
+    metadata: Metadata = Field(default={})
+
+    def under(self, document: Document) -> Document:
+        given = {"url": document.url or self.url, "metadata": self.metadata | document.metadata}
+        return Document.model_validate(dict(document) | given)
 
 
 class Documents(Strict):
@@ -49,6 +62,12 @@ class Listed(Frozen):
     metadata: Metadata = Field(default={})
     origin: str | None = None
     """The file that `fourfold ingest` read it from. Empty if it came another way, and null if that is not known."""
+
+    @classmethod
+    def of(cls, stored: Document) -> Self:
+        """A document that version 0.1 stored has no such field at all."""
+        origin = (stored.origin or "") if "origin" in stored.model_fields_set else None
+        return cls.model_validate(dict(stored) | {"characters": len(stored.text), "origin": origin})
 
 
 class Listing(Frozen):

@@ -48,7 +48,13 @@ class Settings(BaseSettings):
     """Without it, each selector keeps a Qdrant Edge folder under `data`."""
     qdrant_api_key: SecretStr | None = None
     embedding_model: str = "Xenova/all-MiniLM-L6-v2"
-    """A Hugging Face repository or a folder, with an ONNX model."""
+    """A Hugging Face repository or a folder, or the name of a model at `embedding_url`."""
+    embedding_url: str | None = Field(default=None, pattern="^https?://", repr=False)
+    """An OpenAI-compatible embeddings endpoint, in place of the local model."""
+    embedding_api_key: SecretStr | None = None
+    embedding_query_prefix: str | None = None
+    embedding_text_prefix: str | None = None
+    """What the model wants before a query and before a text, where its files and its name do not say."""
     reranker: str | None = None
     """A cross-encoder for passages, such as `cross-encoder/ms-marco-MiniLM-L6-v2`."""
 

@@ -16,7 +16,7 @@ DAYS = {"type": "object", "properties": {"days": {"type": "integer"}}, "required
 
 @pytest.fixture(scope="module")
 def library():
-    library = Library(shared_embedder().embed)
+    library = Library(shared_embedder)
     yield library
     library.close()
 
@@ -76,6 +76,11 @@ def marks(*answers, questions=(QUESTION, "how long does a refund take")):
     [
         ("45 days", "30 days"),
         ("3 days", "3 weeks"),
+        ("twenty days", "twenty-five days"),
+        ("one hundred days", "one hundred and five days"),
+        ("$2 million", "$2 billion"),
+        ("two days", "two and a half days"),
+        ("5 dollars", "5 euros"),
         ("$20", "€20"),
         ("It is refundable.", "It is not refundable."),
         ("State of Delaware", "State of New York"),
@@ -91,7 +96,23 @@ def test_answers_that_disagree_are_both_kept_and_marked(answers):
 
 @pytest.mark.parametrize(
     "answers",
-    [("30 days", "A refund takes thirty (30) days."), ("$1,000", "$1000.00"), ("Delaware", "The State of Delaware")],
+    [
+        ("thirteen days", "13 days"),
+        ("a twenty-five-day wait", "25 days"),
+        ("$1.5 million", "1,500,000 dollars"),
+        ("two and a half million", "2,500,000"),
+        ("a hundred and twenty days", "120 days"),
+        ("two dozen", "24"),
+        ("$5k", "USD 5,000"),
+        ("half a day", "0.5 days"),
+        ("2½ days", "2.5 days"),
+        ("ten per cent", "10%"),
+        ("5-10 days", "five to ten days"),
+        ({"days": 13}, {"days": "thirteen"}),
+        ("30 days", "A refund takes thirty (30) days."),
+        ("$1,000", "$1000.00"),
+        ("Delaware", "The State of Delaware"),
+    ],
 )
 def test_one_answer_in_two_wordings_is_no_conflict(answers):
     assert marks(*answers)[0] == [(), ()]

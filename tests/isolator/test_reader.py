@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from fourfold.core.isolate.reader.document import PreparedText
 from fourfold.core.isolate.reader.reading import read
+from fourfold.core.ports import Thresholds
 from fourfold.core.text.tokens import count
 from fourfold.workers.isolator.library import Library
 from tests.isolator.materials import FAILURE, REFUNDS, RETRY, handbook, log, module, order, orders
@@ -17,16 +18,21 @@ from tests.support.models import shared_embedder
 
 
 def document(text):
-    return PreparedText(text, shared_embedder().embed)
+    return PreparedText(text, shared_embedder())
 
 
 class Counting:
     """Vectors without meaning, and a record of what was embedded."""
 
+    thresholds = Thresholds()
+
     def __init__(self):
         self.texts = []
 
-    def __call__(self, texts):
+    def query(self, text):
+        return self.embed([text])[0]
+
+    def embed(self, texts):
         self.texts += texts
         return np.array([[zlib.crc32(text.encode()) % 7 / 7, 0.5] for text in texts], dtype=np.float32)
 
@@ -136,7 +142,7 @@ def test_excerpts_are_verbatim_in_order_and_within_the_allowance(runs, question,
 
 async def test_a_document_is_embedded_once_for_each_tenant_until_it_is_forgotten():
     embed, text = Counting(), handbook()
-    library = Library(embed)
+    library = Library(lambda: embed)
     await asyncio.gather(*(library.read("acme", text, f"Question {n}?", 100) for n in range(5)))
     assert embed.texts.count(REFUNDS) == 1
     await library.read("other", text, "Refunds?", 100)
@@ -149,14 +155,15 @@ async def test_a_document_is_embedded_once_for_each_tenant_until_it_is_forgotten
 
 
 async def test_long_reads_do_not_hold_up_a_short_one():
-    release, embed = threading.Event(), Counting()
+    release = threading.Event()
 
-    def stalling(texts):
-        if any("INFO" in text for text in texts):
-            release.wait(60)
-        return embed(texts)
+    class Stalling(Counting):
+        def embed(self, texts):
+            if any("INFO" in text for text in texts):
+                release.wait(60)
+            return super().embed(texts)
 
-    library = Library(stalling)
+    library = Library(Stalling)
     long = [asyncio.create_task(library.read("acme", log(600 + n), "Why?", 100)) for n in range(4)]
     await asyncio.sleep(0.05)
     assert (await library.read("acme", handbook(), "Refunds?", 100)).excerpts

@@ -10,8 +10,8 @@ import httpx2
 import pytest
 
 from fourfold.core.window.content import block_text
+from tests.documents import samples
 from tests.isolator.materials import FAILURE, REFUNDS, handbook, log
-from tests.selector.test_formats import pdf
 from tests.support.anthropic_rules import problems
 from tests.support.anthropic_server import Reply, call, in_order
 
@@ -67,7 +67,11 @@ def test_a_huge_tool_result_becomes_the_lines_that_matter_and_stays_a_result(cli
 
 
 def test_a_pdf_too_large_for_the_budget_is_read_as_text(client, session):
-    source = {"type": "base64", "media_type": "application/pdf", "data": base64.b64encode(pdf(REFUNDS)).decode()}
+    source = {
+        "type": "base64",
+        "media_type": "application/pdf",
+        "data": base64.b64encode(samples.pdf(samples.shown(20, 200, REFUNDS))).decode(),
+    }
     content = [{"type": "document", "source": source}, {"type": "text", "text": QUESTION}]
     assert REFUNDS in shown(client.turn(session, [{"role": "user", "content": content}], policy=TIGHT))
 

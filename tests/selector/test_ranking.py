@@ -3,7 +3,8 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 
 from fourfold.adapters.index.qdrant_edge import EdgeIndex
-from fourfold.adapters.models.embedder import OnnxEmbedder
+from fourfold.adapters.models.embedder import TextEmbedder
+from fourfold.adapters.models.local import LocalEncoder
 from fourfold.adapters.models.model_files import ModelUnavailable, model_file
 from fourfold.adapters.models.reranker import CrossEncoder
 from fourfold.core.ports import Where
@@ -104,9 +105,9 @@ def test_the_cross_encoder_agrees_with_its_model_card_and_reranks(retriever):
 
 def test_a_model_loads_from_a_folder_and_an_empty_one_is_named(tmp_path):
     with pytest.raises(ModelUnavailable, match=r"model\.onnx"):
-        OnnxEmbedder(str(tmp_path))
+        LocalEncoder(str(tmp_path))
     folder = model_file("Xenova/all-MiniLM-L6-v2", "tokenizer.json").parent
-    assert OnnxEmbedder(str(folder)).fingerprint == shared_embedder().fingerprint
+    assert TextEmbedder(LocalEncoder(str(folder))).fingerprint == shared_embedder().fingerprint
 
 
 @pytest.mark.parametrize("text", ["thanks!", "Ok, thank you so much", "Hi there", "👍", "谢谢", "That's all, bye"])

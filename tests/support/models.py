@@ -2,6 +2,10 @@
 
 from functools import cache
 
-from fourfold.adapters.models.embedder import OnnxEmbedder
+from fourfold.adapters.models.embedder import TextEmbedder
+from fourfold.adapters.models.local import LocalEncoder
 
-shared_embedder = cache(OnnxEmbedder)
+
+@cache
+def shared_embedder():
+    return TextEmbedder(LocalEncoder())

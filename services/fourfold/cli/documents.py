@@ -1,61 +1,48 @@
 """The commands that fill the index."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-if TYPE_CHECKING:
-    from fourfold_schemas.documents import Document
-
 commands = typer.Typer()
 
-_BATCH_DOCUMENTS, _BATCH_CHARACTERS = 100, 200_000
+_PATHS = "Folders, or files: text, Markdown, HTML, PDF, DOCX, PPTX, XLSX, CSV or JSON Lines."
+_SYNC = "Also delete the documents of files that are no longer in these folders."
+_URL = "The link to cite. A file's path in its folder is added, or fills {path} or, without its ending, {page}."
+_METADATA = "key=value, for policy.filter. Repeat it for more keys or values. A file's own value wins."
 
 
 @commands.command()
 def ingest(
     collection: Annotated[str, typer.Argument(help="Attach it to a session with policy.collections.")],
-    paths: Annotated[list[Path], typer.Argument(help="Text, Markdown, HTML, PDF, DOCX or JSON Lines, or folders.")],
+    paths: Annotated[list[Path], typer.Argument(help=_PATHS)],
+    sync: Annotated[bool, typer.Option("--sync", help=_SYNC)] = False,
+    url: Annotated[str | None, typer.Option(help=_URL)] = None,
+    metadata: Annotated[list[str] | None, typer.Option("--metadata", "--meta", help=_METADATA)] = None,
 ) -> None:
     """Index documents. Unchanged ones are skipped, and an unreadable file does not stop the rest."""
-    import logging
-
     from rich.console import Console
     from rich.progress import Progress
 
-    from fourfold.adapters.files.folders import files_under, read_file
-    from fourfold.adapters.files.formats import SUFFIXES
+    from fourfold.adapters.files.folders import Root
+    from fourfold.cli.ingestion import Ingestion, defaults_of
     from fourfold.client import Client
-    from fourfold.core.ports import Unreadable
 
-    logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # What matters of its complaints comes as an error.
-    found = dict(files_under(paths))
-    files = [file for file, named in found.items() if named or file.suffix.lower() in SUFFIXES]
-    counts = Counter({"stored": 0, "unchanged": 0, "unreadable": 0, "of other types": len(found) - len(files)})
+    roots, defaults = [Root.at(path) for path in paths], defaults_of(url, metadata or ())
     with Client() as client, Progress(console=Console(stderr=True), transient=True) as progress:
-        bar = progress.add_task("Indexing", total=len(files))
+        bar = progress.add_task("Indexing", total=sum(len(root.files) for root in roots))
 
-        def documents() -> Iterator["Document"]:
-            for file in files:
-                try:
-                    loaded = read_file(file)
-                except Unreadable as error:
-                    progress.console.out(f"{typer.format_filename(file)}: {error}", highlight=False)
-                    counts["unreadable"] += 1
-                    loaded = []
-                for document in loaded:
-                    yield document
-                    progress.advance(bar, 1 / len(loaded))
-                progress.advance(bar, not loaded)
+        def say(file: Path, what: str) -> None:
+            shown = file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file
+            progress.console.out(f"{typer.format_filename(shown)}: {what}", highlight=False)
 
-        for batch in _batches(documents()):
-            changed = client.put_documents(collection, batch)
-            counts.update(stored=changed.stored, unchanged=changed.unchanged)
+        with closing(Ingestion(client, collection, defaults, say, lambda done: progress.advance(bar, done))) as work:
+            work.run(roots, sync)
+    counts = work.counts
     typer.echo(", ".join(f"{count:,} {name}" for name, count in counts.items() if count or name == "stored") + ".")
-    if counts["unreadable"] or not files:
+    if counts["unreadable"] or not (sync or counts["stored"] or counts["unchanged"]):
         raise typer.Exit(1)
 
 
@@ -72,16 +59,3 @@ def reindex() -> None:
         for owner in track(owners, "Indexing", console=Console(stderr=True), transient=True):
             client.rebuild_index(owner)
     typer.echo(f"Rebuilt the index of {len(owners):,} users, sessions and collections.")
-
-
-def _batches(documents: Iterable["Document"]) -> Iterator[list["Document"]]:
-    batch: list[Document] = []
-    size = 0
-    for document in documents:
-        if batch and (len(batch) == _BATCH_DOCUMENTS or size + len(document.text) > _BATCH_CHARACTERS):
-            yield batch
-            batch, size = [], 0
-        batch.append(document)
-        size += len(document.text)
-    if batch:
-        yield batch

@@ -1,20 +1,28 @@
 """Collections of documents, and the index."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
 from fourfold.client.transport import Call, Endpoint, path
 from fourfold_schemas.documents import Changed, Document, Indexed, Listing, Owners
+from fourfold_schemas.metadata import Metadata
 
 
 def _put_documents(collection: str, documents: Sequence[Any]) -> Call[Changed]:
-    """Add or replace documents, each with an `id`, a `text` and perhaps a `title`. Returns once they are searchable."""
+    """Add or replace documents, each with an `id`, a `text` and perhaps a `title`, `url` and `metadata`.
+
+    Returns once they are searchable.
+    """
     return Call("PUT", path("collections", collection, "documents"), Changed, {"documents": documents})
 
 
-def _put_file(collection: str, name: str, data: bytes) -> Call[Changed]:
+def _put_file(
+    collection: str, name: str, data: bytes, url: str | None = None, metadata: Metadata | None = None
+) -> Call[Changed]:
     """Add or replace a file. `name` is the document's id, and its ending gives the format."""
-    return Call("PUT", path("collections", collection, "files", name), Changed, data)
+    query = {key: value for key, value in {"url": url, "metadata": metadata and json.dumps(metadata)}.items() if value}
+    return Call("PUT", path("collections", collection, "files", name), Changed, data, query=query)
 
 
 def _documents(collection: str, after: int = 0) -> Call[Listing]:

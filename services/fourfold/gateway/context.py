@@ -6,6 +6,7 @@ from typing import Annotated
 
 from fastapi import Depends, Path, Request
 
+from fourfold.adapters.files.process import FileReader
 from fourfold.adapters.jetstream.bus import Bus
 from fourfold.adapters.jetstream.log import LogStream
 from fourfold.adapters.jetstream.memories import MemoryLog
@@ -29,6 +30,7 @@ class Backend:
     sessions: Sessions
     memories: MemoryLog
     replays: Replays
+    files: FileReader
     ready: Callable[[], Awaitable[bool]]
     degraded: Callable[[], dict[str, str]]
     closing: Callable[[], bool]

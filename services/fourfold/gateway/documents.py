@@ -1,15 +1,15 @@
 """Collections of documents, and the index, over HTTP."""
 
-import asyncio
 from collections.abc import Sequence
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request
+from pydantic import ValidationError
 
-from fourfold.adapters.files.formats import load
 from fourfold.adapters.jetstream.collections import collection_key, document_in, read_document
 from fourfold.adapters.jetstream.streams import LOG
 from fourfold.core.ports import Unreadable
+from fourfold.core.text.json_reader import read_object
 from fourfold.gateway.bodies import JsonRoute
 from fourfold.gateway.context import Backend, BackendOf, PathId, Tenant
 from fourfold_schemas import subjects
@@ -17,6 +17,7 @@ from fourfold_schemas.documents import (
     MAX_DOCUMENTS,
     CatchUp,
     Changed,
+    Defaults,
     Document,
     Documents,
     Indexed,
@@ -42,13 +43,26 @@ async def put_documents(backend: BackendOf, tenant: Tenant, collection: PathId, 
 
 
 @router.put("/collections/{collection:id}/files/{name:id}", openapi_extra={"requestBody": _FILE_BODY})
-async def put_file(request: Request, backend: BackendOf, tenant: Tenant, collection: PathId, name: PathId) -> Changed:
-    """Add or replace a text, Markdown, HTML, PDF, DOCX or JSON Lines file. The ending of its name gives the format."""
+async def put_file(
+    request: Request,
+    backend: BackendOf,
+    tenant: Tenant,
+    collection: PathId,
+    name: PathId,
+    url: Annotated[str | None, Query(description="A link to cite, unless the file gives one.")] = None,
+    metadata: Annotated[str, Query(description="A JSON object. The file's own values win.")] = "{}",
+) -> Changed:
+    """Add or replace a file. The ending of its name gives the format."""
     try:
-        documents = await asyncio.to_thread(load, name, await request.body())
+        defaults = Defaults(url=url, metadata=read_object(metadata.encode(), "metadata"))
+        loaded = await backend.files.read(tenant, name, await request.body())
+        documents = [defaults.under(document) for document in loaded.documents]
+    except ValidationError as failure:
+        raise FourfoldError.invalid(failure) from None
     except Unreadable as error:
         raise FourfoldError.of("invalid_request", f"{name} is unreadable. {error}", "body") from None
-    return await _change(backend, collection_key(tenant, collection), documents)
+    changed = await _change(backend, collection_key(tenant, collection), documents)
+    return changed.model_copy(update={"warnings": loaded.warnings})
 
 
 @router.get(_DOCUMENTS)
@@ -59,7 +73,7 @@ async def list_documents(
     page = []
     async for entry in backend.log.read(_pattern(collection_key(tenant, collection)), after):
         if document := await document_in(backend.log, entry):
-            page.append(Listed(id=document.id, title=document.title, characters=len(document.text)))
+            page.append(Listed.of(document))
         if len(page) == MAX_DOCUMENTS:
             return Listing(documents=tuple(page), next=entry.seq)
     return Listing(documents=tuple(page), next=None)

@@ -19,7 +19,9 @@ from fourfold.wiring.process import Runtime
 
 def application(runtime: Runtime, upstream: Upstream, closing: Callable[[], bool] = bool) -> FastAPI:
     settings, bus, sessions = runtime.settings, runtime.bus, runtime.sessions
-    backend = Backend(settings, bus, sessions, runtime.memories, Replays(), runtime.ready, runtime.degraded, closing)
+    backend = Backend(
+        settings, bus, sessions, runtime.memories, Replays(), runtime.files, runtime.ready, runtime.degraded, closing
+    )
     return create_app(backend, drop_in_routes(Pipeline(settings, bus, sessions, runtime.background.spawn), upstream))
 
 

@@ -12,6 +12,7 @@ from nats.aio.msg import Msg
 
 from fourfold import telemetry
 from fourfold.adapters.background import Background
+from fourfold.adapters.files.process import FileReader
 from fourfold.adapters.jetstream.bus import Bus
 from fourfold.adapters.jetstream.connection import broker_for
 from fourfold.adapters.jetstream.delivery import Consumer
@@ -39,6 +40,7 @@ class Runtime:
         self.sessions = Sessions(self.log, settings.cache_mb * 2**20)
         self.memories = MemoryLog(self.log, settings.cache_mb * 2**20)
         self.background = Background()
+        self.files = FileReader()
         self.model = _model(settings)
         self.consumers: list[Consumer] = []
         self.on_forget: list[Callable[[str, str], object]] = [
@@ -79,6 +81,7 @@ class Runtime:
 
     async def close(self) -> None:
         await self.background.close()
+        await self.files.aclose()
         if self.model:
             await self.model.close()
         with suppress(nats.errors.Error, TimeoutError):

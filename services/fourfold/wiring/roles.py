@@ -1,7 +1,7 @@
 """Each role, put together from its pieces. A role imports them as it starts, so a process loads only what it runs."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
@@ -10,7 +10,6 @@ from fourfold.adapters.jetstream.delivery import Consumer
 from fourfold.adapters.jetstream.dispatch import Dispatcher, Route
 from fourfold.adapters.jetstream.streams import INBOX, WORK
 from fourfold.adapters.jetstream.transcript import LogReader
-from fourfold.core.ports import Floats
 from fourfold.wiring.process import Runtime
 from fourfold_schemas import work
 from fourfold_schemas.admin import Erase, Expire
@@ -111,20 +110,17 @@ async def _compressor(runtime: Runtime) -> AsyncIterator[Routes]:
 
 @asynccontextmanager
 async def _isolator(runtime: Runtime) -> AsyncIterator[Routes]:
-    from fourfold.adapters.files.formats import read_pdf
     from fourfold.core.isolate.agent.subagent import Limits
     from fourfold.workers.extractor import Extractor
     from fourfold.workers.isolator.investigator import Investigator
     from fourfold.workers.isolator.library import Library
     from fourfold.workers.isolator.worker import Isolator
 
-    def embed(texts: Sequence[str]) -> Floats:
-        return runtime.embedder().embed(texts)
-
     settings, bus, sessions, model = runtime.settings, runtime.bus, runtime.sessions, runtime.model
-    library, limits = Library(embed), Limits(settings.subtask_steps, settings.subtask_tokens, settings.model_window)
+    library = Library(runtime.embedder)
+    limits = Limits(settings.subtask_steps, settings.subtask_tokens, settings.model_window)
     investigator = Investigator(library, model, limits)
-    isolator = Isolator(bus, sessions, LogReader(sessions), read_pdf, investigator)
+    isolator = Isolator(bus, sessions, LogReader(sessions), runtime.files.read_pdf, investigator)
     runtime.on_forget += [lambda tenant, _: library.forget(tenant), lambda tenant, _: investigator.forget(tenant)]
     runtime.background.spawn(model.connect() if model else asyncio.to_thread(runtime.embedder))
     try:

@@ -2,7 +2,9 @@
 
 from filelock import Timeout
 
-from fourfold.adapters.models.embedder import OnnxEmbedder
+from fourfold.adapters.models.embedder import Encoder, TextEmbedder
+from fourfold.adapters.models.local import LocalEncoder
+from fourfold.adapters.models.remote import RemoteEncoder
 from fourfold.core.ports import Embedder, Index, IndexUnavailable
 from fourfold.core.select.labels import index_name
 from fourfold.core.select.retrieval import PairScorer, Retriever
@@ -10,7 +12,14 @@ from fourfold.settings import Settings
 
 
 def load_embedder(settings: Settings) -> Embedder:
-    return OnnxEmbedder(settings.embedding_model)
+    return TextEmbedder(_encoder(settings), settings.embedding_query_prefix, settings.embedding_text_prefix)
+
+
+def _encoder(settings: Settings) -> Encoder:
+    if not settings.embedding_url:
+        return LocalEncoder(settings.embedding_model)
+    key = settings.embedding_api_key.get_secret_value() if settings.embedding_api_key else None
+    return RemoteEncoder(settings.embedding_url, settings.embedding_model, key)
 
 
 def load_reranker(settings: Settings) -> PairScorer | None:

@@ -1,35 +1,53 @@
-"""The files under some paths, and the ids that they get."""
+"""The files under the paths that someone named."""
 
 import os
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
-from fourfold.adapters.files.formats import MAX_FILE_BYTES, load
+from fourfold.adapters.files.formats import MAX_FILE_BYTES
 from fourfold.core.ports import Unreadable
-from fourfold_schemas.documents import Document
 
 
-def files_under(paths: Iterable[Path]) -> Iterator[tuple[Path, bool]]:
-    """Each file, and whether it was named itself. Hidden files and Word's lock files are passed over."""
-    for path in paths:
-        if not path.is_dir():
-            yield path, True
-        for folder, folders, names in os.walk(path):
-            folders[:] = sorted(name for name in folders if not name.startswith("."))
-            yield from ((Path(folder, name), False) for name in sorted(names) if not name.startswith((".", "~$")))
+@dataclass(frozen=True)
+class Root:
+    """A folder or a file, however it was typed."""
+
+    path: Path
+    files: tuple[Path, ...]
+    closed: tuple[Path, ...]
+    """Folders that could not be listed."""
+
+    @classmethod
+    def at(cls, named: Path) -> "Root":
+        """Hidden files and Office's lock files are passed over."""
+        if not named.is_dir():
+            path = named.parent.resolve() / named.name
+            return cls(path, (path,), ())
+        errors: list[OSError] = []
+        files = tuple(_walk(named.resolve(), errors))
+        return cls(named.resolve(), files, tuple(Path(error.filename) for error in errors))
+
+    @property
+    def folder(self) -> Path:
+        return self.path.parent if self.files == (self.path,) else self.path
 
 
-def document_id(file: Path) -> str:
-    """Its path from the working folder, or its whole path if it lies outside, however it was typed."""
-    path, here = file.parent.resolve() / file.name, Path.cwd()
-    text = (path.relative_to(here) if path.is_relative_to(here) else path).as_posix()
-    return unicodedata.normalize("NFC", os.fsencode(text).decode(errors="backslashreplace"))
+def _walk(path: Path, errors: list[OSError]) -> Iterator[Path]:
+    for folder, folders, names in os.walk(path, onerror=errors.append):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        yield from (Path(folder, name) for name in sorted(names) if not name.startswith((".", "~$")))
 
 
-def read_file(file: Path) -> list[Document]:
+def spelt(path: Path) -> str:
+    """The same text on every system."""
+    return unicodedata.normalize("NFC", os.fsencode(path.as_posix()).decode(errors="backslashreplace"))
+
+
+def read_bytes(file: Path) -> bytes:
     try:
         with file.open("rb") as opened:
-            return load(document_id(file), opened.read(MAX_FILE_BYTES + 1))
+            return opened.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise Unreadable(f"{error.strerror}.") from None

@@ -1,67 +1,95 @@
-"""Sentence vectors from a local ONNX model. Calls block and release the GIL, so run them in a thread."""
+"""Texts as unit vectors, from a local model or an endpoint. Calls block, so run them in a thread."""
 
 import hashlib
+import re
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from cachetools import LRUCache
 
-from fourfold.adapters.models.model_files import model_file, model_tokenizer
+from fourfold.adapters.models.calibration import thresholds_of
 from fourfold.core.ports import Floats, Thresholds
 
-DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
-MAX_TOKENS = 256
-"""The model reads this much of a text. Chunk anything longer."""
-
-_MAX_CHARACTERS = MAX_TOKENS * 16
+_MAX_CHARACTERS = 4096
+_COMMON_SCALE = "afdb6f1a0e45"
+"""The weights that the constants were tuned with: int8 MiniLM-L6."""
 
 
-class OnnxEmbedder:
-    """Mean-pooled unit vectors. Texts go through singly: an int8 model's output depends on the rest of its batch."""
+class Prefixes(NamedTuple):
+    query: str = ""
+    text: str = ""
 
-    def __init__(self, model: str = DEFAULT_MODEL) -> None:
-        import onnxruntime
 
-        weights = model_file(model, "onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
-        self._tokenizer = model_tokenizer(model, MAX_TOKENS)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.enable_cpu_mem_arena = options.enable_mem_pattern = False  # Both grow with each new input length.
-        self._session = onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
-        self._inputs = [given.name for given in self._session.get_inputs()]
+_SEARCHING = Prefixes("Represent this sentence for searching relevant passages: ")
+_FAMILIES = {
+    r"\be5\b(?!.*instruct)": Prefixes("query: ", "passage: "),
+    r"nomic-embed": Prefixes("search_query: ", "search_document: "),
+    r"bge-\w+-en|mxbai-embed|arctic-embed(?!.*v2|2)": _SEARCHING,
+}
+
+
+def prefixes_by_name(model: str) -> Prefixes:
+    """What the makers of some families ask for, and leave out of the model's files."""
+    name = model.lower().rstrip("/").rpartition("/")[2]
+    return next((prefixes for family, prefixes in _FAMILIES.items() if re.search(family, name)), Prefixes())
+
+
+class Encoder(Protocol):
+    """Runs a model."""
+
+    @property
+    def name(self) -> str:
+        """Differs whenever the vectors would."""
+
+    @property
+    def prefixes(self) -> Prefixes: ...
+
+    def encode(self, texts: Sequence[str]) -> Floats: ...
+
+
+class TextEmbedder:
+    def __init__(self, encoder: Encoder, query_prefix: str | None = None, text_prefix: str | None = None) -> None:
+        given = zip((query_prefix, text_prefix), encoder.prefixes, strict=True)
+        self._encoder, self._prefixes = encoder, Prefixes(*(own if one is None else f"{one} " for one, own in given))
         self._recent: LRUCache[bytes, Floats] = LRUCache(2048)
         self._recent_lock = threading.Lock()
-        with weights.open("rb") as file:
-            self.fingerprint = hashlib.file_digest(file, "sha256").hexdigest()[:12]
-        """Names the weights themselves, so vectors of two models are never compared."""
-        self.dimensions = len(self._run(""))
-        self.thresholds = Thresholds()
+        self.dimensions = self._run(["."]).shape[1]
+        whole = repr((encoder.name, self._prefixes.text, self.dimensions)).encode()
+        self.fingerprint = hashlib.sha256(whole).hexdigest()[:12]
+        is_common = encoder.name == _COMMON_SCALE and not any(self._prefixes)
+        self.thresholds = Thresholds() if is_common else thresholds_of(self._queries, self.embed)
 
     def embed(self, texts: Iterable[str], remember: bool = False) -> Floats:
-        """One row for each text."""
-        run = self.query if remember else self._run
-        return np.array([run(text) for text in texts], dtype=np.float32).reshape(-1, self.dimensions)
+        return self._vectors(self._prefixes.text, texts, remember)
+
+    def _queries(self, texts: Iterable[str]) -> Floats:
+        return self._vectors(self._prefixes.query, texts, remember=False)
 
     def query(self, text: str) -> Floats:
-        """One vector, remembered for a while under the text's digest. The result is read-only."""
-        key = hashlib.blake2b(text[:_MAX_CHARACTERS].encode(errors="replace"), digest_size=16).digest()
-        with self._recent_lock:
-            vector = self._recent.get(key)
-        if vector is None:
-            vector = self._run(text)
-            vector.flags.writeable = False
-            with self._recent_lock:
-                self._recent[key] = vector
+        vector: Floats = self._vectors(self._prefixes.query, [text], remember=True)[0]
         return vector
 
     def forget(self) -> None:
-        """Drop remembered vectors, as erasure requires."""
         with self._recent_lock:
             self._recent.clear()
 
-    def _run(self, text: str) -> Floats:
-        ids = np.array([self._tokenizer.encode(text[:_MAX_CHARACTERS]).ids], dtype=np.int64)
-        feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        pooled = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0].mean(axis=0)
-        return np.asarray(pooled / np.linalg.norm(pooled), dtype=np.float32)
+    def _vectors(self, prefix: str, texts: Iterable[str], remember: bool) -> Floats:
+        """They are remembered under their texts' digests, so no text is kept."""
+        if not (whole := [prefix + text[:_MAX_CHARACTERS] for text in texts]):
+            return np.zeros((0, self.dimensions), np.float32)
+        if not remember:
+            return self._run(whole)
+        keys = [hashlib.blake2b(text.encode(errors="replace"), digest_size=16).digest() for text in whole]
+        with self._recent_lock:
+            known = {key: self._recent[key] for key in keys if key in self._recent}
+        if missing := {key: text for key, text in zip(keys, whole, strict=True) if key not in known}:
+            known |= zip(missing, map(np.copy, self._run(list(missing.values()))), strict=True)
+            with self._recent_lock:
+                self._recent.update(known)
+        return np.array([known[key] for key in keys])
+
+    def _run(self, texts: Sequence[str]) -> Floats:
+        vectors = self._encoder.encode(texts)
+        return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9), dtype=np.float32)

@@ -22,23 +22,26 @@ def model_file(model: str, *names: str) -> Path:
         return found
 
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.errors import RemoteEntryNotFoundError
+    from huggingface_hub.errors import EntryNotFoundError, RemoteEntryNotFoundError
 
+    failure: Exception | None = None
     try:
-        for name in names:
-            if isinstance(cached := try_to_load_from_cache(model, name), str):
-                return Path(cached)
-        for name in names:
+        cached = {name: try_to_load_from_cache(model, name) for name in names}
+        if path := next((path for path in cached.values() if isinstance(path, str)), None):
+            return Path(path)
+        for name in (name for name in names if cached[name] is None):  # The cache also knows what a model lacks.
             log.info("Downloading %s of %s", name, model)
             try:
                 return Path(hf_hub_download(model, name))
-            except RemoteEntryNotFoundError:
-                continue
+            except EntryNotFoundError as error:  # A mirror may refuse one file, and have the next.
+                failure = failure if isinstance(error, RemoteEntryNotFoundError) else error
     except Exception as error:
+        failure = error
+    if failure:
         raise ModelUnavailable(
-            f"Could not fetch the model {model} ({type(error).__name__}). "
+            f"Could not fetch the model {model} ({type(failure).__name__}). "
             "Check its name and the connection to huggingface.co, or name a folder that holds it."
-        ) from error
+        ) from failure
     raise ModelUnavailable(f"The model {model} has no {' or '.join(names)}. Choose one that does.")
 
 

@@ -1,10 +1,10 @@
 """The text behind a reference or a document id. Each resolves only within the session's own tenant and log."""
 
-import asyncio
 import base64
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
+from fourfold.core.offload import offload
 from fourfold.core.ports import Log, Unreadable
 from fourfold.core.window.content import inner
 from fourfold.core.window.editions import Edition, version_of
@@ -16,7 +16,8 @@ from fourfold_schemas.metadata import matches
 from fourfold_schemas.subjects import Key
 
 _TITLE_CHARACTERS = 120
-ReadPdf = Callable[[bytes], str]
+ReadPdf = Callable[[str, bytes], Awaitable[str]]
+"""For a tenant."""
 
 
 class Material(NamedTuple):
@@ -31,7 +32,7 @@ async def referenced(log: Log, read_pdf: ReadPdf, key: Key, state: State, ref: s
     if blocks is None:
         raise Unreadable("This session has no such ref.")
     texts = [exact_text(blocks)]
-    texts += [await asyncio.to_thread(_pdf_text, read_pdf, data) for data in _pdfs(blocks)]
+    texts += [await read_pdf(key.tenant, await offload(len(data), _decoded, data)) for data in _pdfs(blocks)]
     title = blocks[0].get("title") if len(blocks) == 1 else None
     return Material("\n\n".join(filter(None, texts)), title[:_TITLE_CHARACTERS] if isinstance(title, str) else "")
 
@@ -67,9 +68,8 @@ def _pdfs(blocks: list[Json]) -> list[str]:
     return found
 
 
-def _pdf_text(read_pdf: ReadPdf, data: str) -> str:
+def _decoded(data: str) -> bytes:
     try:
-        pdf = base64.b64decode(data)
+        return base64.b64decode(data)
     except ValueError:
         raise Unreadable("The PDF is not valid base64.") from None
-    return read_pdf(pdf)

@@ -2,8 +2,12 @@
 
 import re
 from bisect import bisect
+from collections.abc import Iterable
 from typing import NamedTuple
 
+Span = tuple[int, int]
+
+_ROW_CHARACTERS = 400
 _TABLE = re.compile(
     r"^(?P<header>(?=[^\n]*\|)[^\n]+\n(?=[^\n]*\|)[ \t>|]*+:?-++[ \t|:-]*+\r?)(?:\n(?=[^\n]*\|)[^\n]+)++", re.MULTILINE
 )
@@ -31,11 +35,21 @@ class Tables:
         row = self._text[self._text.rfind("\n", 0, at) + 1 : at]
         return f"{self._text[table.start : table.rows].strip()}\n{_in_brief(row)}"
 
-    def columns(self, at: int) -> str:
-        """The names of the columns, if offset `at` lies in a table and below them."""
-        table = self._around(at)
-        names = self._text[table.start : self._text.index("\n", table.start)] if table else ""
-        return names.strip() if table and at >= table.start + len(names) else ""
+    def completed(self, spans: Iterable[Span]) -> list[Span]:
+        """Quotes that start in a table, taken back to the start of their row and preceded by its header."""
+        whole: list[Span] = []
+        for start, end in spans:
+            if table := self._around(start):
+                row = self._text.rfind("\n", 0, start) + 1
+                start = row if start - row < _ROW_CHARACTERS else start
+                whole.append((table.start, table.rows))
+            whole.append((start, end))
+        joined: list[Span] = []
+        for start, end in sorted(whole):
+            if joined and start <= joined[-1][1] + bool(self._around(start)):
+                start, end = joined[-1][0], max(end, joined.pop()[1])
+            joined.append((start, end))
+        return joined
 
     def _around(self, at: int) -> _Table | None:
         place = bisect(self._starts, at)

@@ -87,7 +87,8 @@ class Investigator:
 
     async def _extract(self, tenant: str, task: Assignment, detail: str = "") -> Finding:
         reading = await self._library.read(tenant, task.material, task.question, task.allowance, task.brief)
-        nearest = Finding(status="not_found", quotes=tuple(reading.excerpts), method="extractive", detail=detail)
+        notes = f"{detail} {reading.warning}".strip()
+        nearest = Finding(status="not_found", quotes=tuple(reading.excerpts), method="extractive", detail=notes)
         if not reading.matched:
             return nearest
         if task.answer_schema is None:

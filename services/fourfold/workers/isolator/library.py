@@ -2,19 +2,25 @@
 
 import asyncio
 import hashlib
+import time
 from bisect import bisect
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from cachetools import LRUCache
 
-from fourfold.core.isolate.reader.document import Embed, PreparedText
+from fourfold.adapters.models.model_files import ModelUnavailable
+from fourfold.core.isolate.reader.document import PreparedText
 from fourfold.core.isolate.reader.reading import Reading, read
+from fourfold.core.ports import Embedder
 
 _LANES = (40_000, 400_000)
 """Characters. Each class of size has its own threads, so a short read never queues behind a long one."""
 
 _THREADS_PER_LANE = 2
+_RETRY_SECONDS = 10
+"""After the embedder fails, reads go without it for this long, so that each does not wait to fail in its turn."""
 
 
 @dataclass
@@ -26,8 +32,9 @@ class _Entry:
 class Library:
     """Keyed by tenant and digest: one tenant's reads never make another's faster, which would reveal them."""
 
-    def __init__(self, embed: Embed, max_bytes: int = 48 * 2**20) -> None:
-        self._embed = embed
+    def __init__(self, embedder: Callable[[], Embedder], max_bytes: int = 48 * 2**20) -> None:
+        self._embedder = embedder
+        self._failure, self._retry_at = "", 0.0
         self._entries: LRUCache[tuple[str, bytes], _Entry] = LRUCache(
             max_bytes, lambda entry: min(entry.document.footprint if entry.document else 1, max_bytes)
         )
@@ -39,8 +46,14 @@ class Library:
         entry = self._entries.setdefault(key, _Entry())
 
         def work() -> Reading:
-            entry.document = entry.document or PreparedText(text, self._embed)
-            return read(entry.document, question, allowance, brief)
+            if time.monotonic() >= self._retry_at:
+                try:
+                    entry.document = entry.document or PreparedText(text, self._embedder())
+                    return read(entry.document, question, allowance, brief)
+                except ModelUnavailable as error:
+                    self._failure, self._retry_at = str(error), time.monotonic() + _RETRY_SECONDS
+            by_keywords = read(PreparedText(text, None), question, allowance, brief)
+            return replace(by_keywords, warning=f"It was read by keywords only. {self._failure}")
 
         def finish(_: object) -> None:
             if self._entries.get(key) is entry:  # Weigh it again, unless it was erased meanwhile.

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -10,12 +10,11 @@ from itertools import pairwise
 import numpy as np
 
 from fourfold.core.isolate.reader.layout import Span, blocks, layout_of, sample, shape, units
-from fourfold.core.ports import Floats
+from fourfold.core.ports import Embedder, Floats
 from fourfold.core.text.keywords import plain, terms
 from fourfold.core.text.scores import Bm25, rarity, standardise
+from fourfold.core.text.tables import Tables
 from fourfold.core.text.tokens import count
-
-Embed = Callable[[Sequence[str]], Floats]
 
 ALARMS = ("error", "fail", "fatal", "exception", "traceback", "panic", "critical")
 """What a reader of machine output wants to see, whatever the question."""
@@ -75,8 +74,9 @@ class Shortlist:
 class PreparedText:
     """Not safe for two threads at once."""
 
-    def __init__(self, text: str, embed: Embed) -> None:
-        self.text, self.layout, self.embed = text, layout_of(text), embed
+    def __init__(self, text: str, embedder: Embedder | None) -> None:
+        """Without an embedder, it is read by keywords alone."""
+        self.text, self.layout, self.embedder = text, layout_of(text), embedder
         seen = sample(text)
         self.density = max(count(seen), 1) / max(len(seen), 1)
         """Tokens per character."""
@@ -95,7 +95,7 @@ class PreparedText:
             return self._whole
         return Shortlist(self, [unit for block in self._shortlist(question) for unit in self._cut(block)])
 
-    def vectors(self, texts: Sequence[str]) -> Floats:
+    def vectors(self, embedder: Embedder, texts: Sequence[str]) -> Floats:
         """In machine output and long texts, units of one shape share a vector: numbers are for keywords to match."""
         keys = (
             texts
@@ -103,8 +103,12 @@ class PreparedText:
             else [re.sub(r"\b\w*\d\w*", "0", text) for text in texts]
         )
         if missing := [key for key in dict.fromkeys(keys) if key not in self._vectors]:
-            self._vectors.update(zip(missing, self.embed(missing), strict=True))
+            self._vectors.update(zip(missing, embedder.embed(missing), strict=True))
         return np.array([self._vectors[key] for key in keys])
+
+    @cached_property
+    def tables(self) -> Tables:
+        return Tables(self.text)
 
     @cached_property
     def _whole(self) -> Shortlist:

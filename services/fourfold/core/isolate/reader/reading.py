@@ -36,6 +36,7 @@ class Reading:
     """The one unit most likely to hold the answer."""
     matched: bool = False
     """False if nothing seems to be about the question, so that the excerpts are only the nearest."""
+    warning: str = ""
 
 
 def read(document: PreparedText, question: str, allowance: int, brief: str = "") -> Reading:
@@ -52,7 +53,7 @@ def read(document: PreparedText, question: str, allowance: int, brief: str = "")
     chosen = _choose(scope, order, allowance, _PLACE_TOKENS * (2 if document.layout == "lines" else 1))
     headings = {scope.units[at].start: scope.units[at].heading for at in chosen}
     while chosen:
-        excerpts = quotes_at(document.text, document.layout, _spans(scope, chosen), headings)
+        excerpts = quotes_at(document.text, document.layout, document.tables.completed(_spans(scope, chosen)), headings)
         text = quoted(excerpts)
         if (excess := count(text) - allowance) <= 0:
             return Reading(excerpts, text, scope.texts[order[0]].strip(), matched)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fourfold.core.isolate.reader.document import ALARMS, PreparedText, Shortlist
 from fourfold.core.isolate.reader.layout import shape
-from fourfold.core.ports import Floats
+from fourfold.core.ports import Embedder, Floats
 from fourfold.core.text.chunks import sentences
 from fourfold.core.text.keywords import terms
 from fourfold.core.text.scores import fuse, standardise
@@ -38,15 +38,13 @@ def relevance(document: PreparedText, scope: Shortlist, question: str, brief: st
         prior += _BRIEF * np.clip(standardise(scope.keywords.scores(facts)), 0, 3)
     if not question:
         return prior + _outline(document, scope), True
-    own, surroundings = _vectors(document, scope)
-    meaning = _meaning(document, question, own)
+    closeness, nearby = _closeness(document, scope, question)
     keywords = sum((times * scope.keywords.scores([word]) for word, times in words.items()), np.zeros_like(prior))
-    closeness = own @ meaning
     scores = fuse(
         (_KEYWORDS, keywords),
         (_MEANING, closeness),
         (_NEARBY_KEYWORDS, scope.nearby_keywords.scores(words)),
-        (_NEARBY_MEANING, surroundings @ meaning),
+        (_NEARBY_MEANING, nearby),
     )
     shared = max(len(words.keys() & set(unit.terms)) for unit in scope.units)
     matched = closeness.max() >= _CLOSE_MEANING or shared > min(len(words) / 2, 2) or _names_match(words, scope)
@@ -69,7 +67,17 @@ def _names_match(words: Counter[str], scope: Shortlist) -> bool:
     return bool(scope.keywords.scores(word for word in words if len(word) > 4 and not word.isalpha()).any())
 
 
-def _meaning(document: PreparedText, question: str, vectors: Floats) -> Floats:
+def _closeness(document: PreparedText, scope: Shortlist, question: str) -> tuple[Floats, Floats]:
+    """The question's cosine with each unit, on the common scale, and with each unit's surroundings."""
+    if (embedder := document.embedder) is None:
+        nothing = np.zeros(len(scope.units), dtype=np.float32)
+        return nothing, nothing
+    own, surroundings = _vectors(document, embedder, scope)
+    meaning = _meaning(embedder, question, own)
+    return embedder.thresholds.scaled(own @ meaning), surroundings @ meaning
+
+
+def _meaning(embedder: Embedder, question: str, vectors: Floats) -> Floats:
     """A blend of the question's sentences and quoted phrases, led by those that the text responds to.
 
     In one vector for the whole message, instructions and pleasantries would drown what is asked.
@@ -77,8 +85,8 @@ def _meaning(document: PreparedText, question: str, vectors: Floats) -> Floats:
     parts = [question[part.start : part.end] for part in sentences(question)] or [question]
     if len(parts) > _MAX_PARTS:
         parts = parts[: _MAX_PARTS // 2] + parts[-_MAX_PARTS // 2 :]
-    candidates = document.embed([*parts, *_QUOTED.findall(question)[:_MAX_PARTS]])
-    weights = np.exp(_SENTENCE_SHARPNESS * (vectors @ candidates.T).max(axis=0))
+    candidates = np.array([embedder.query(part) for part in (*parts, *_QUOTED.findall(question)[:_MAX_PARTS])])
+    weights = np.exp(_SENTENCE_SHARPNESS * embedder.thresholds.scaled((vectors @ candidates.T).max(axis=0)))
     return _unit_length(weights @ candidates)
 
 
@@ -86,10 +94,10 @@ def _unit_length(vectors: Floats) -> Floats:
     return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9), dtype=np.float32)
 
 
-def _vectors(document: PreparedText, scope: Shortlist) -> tuple[Floats, Floats]:
+def _vectors(document: PreparedText, embedder: Embedder, scope: Shortlist) -> tuple[Floats, Floats]:
     """Surroundings are a fading sum of the neighbours' vectors, which spares a second pass of the model."""
     if scope.vectors is None:
-        own = document.vectors(scope.texts)
+        own = document.vectors(embedder, scope.texts)
         weighted = own * scope.tokens[:, None]
         before, after, fade = weighted.copy(), weighted.copy(), np.exp(-np.diff(scope.middles) / _REACH)
         for at in range(1, len(own)):

@@ -1,0 +1,116 @@
+"""Word, PowerPoint, Excel and CSV files, parsed by anydoc.
+
+Its own Markdown leaves spanned cells empty, gives sheets no header and escapes the text, so we write from its model.
+"""
+
+from collections.abc import Iterable
+from typing import Literal
+
+import anydoc
+
+from fourfold.adapters.files.markup import Converted, link, picture, unread_pictures
+from fourfold.adapters.files.office_package import as_shown
+from fourfold.adapters.files.plain import decoded
+from fourfold.adapters.files.tables import EMPTY, Cell, sheet, table
+from fourfold.core.ports import Unreadable
+
+_ROMAN = [(1000, "m"), (900, "cm"), (500, "d"), (400, "cd"), (100, "c"), (90, "xc"), (50, "l"), (40, "xl")]
+_ROMAN += [(10, "x"), (9, "ix"), (5, "v"), (4, "iv"), (1, "i")]
+
+
+def read_office(format: Literal["docx", "pptx", "xlsx"], data: bytes) -> Converted:
+    shown = as_shown(data)
+    converted = _read(shown.data, format)
+    return Converted("\n\n".join(filter(None, [converted.text, *shown.margins])), shown.warnings + converted.warnings)
+
+
+def read_csv(data: bytes) -> Converted:
+    return _read(decoded(data).encode(), "csv")
+
+
+def _read(data: bytes, format: anydoc.Format) -> Converted:
+    try:
+        document = anydoc.to_document(data, format)
+    except anydoc.EncryptedError:
+        raise Unreadable("It needs a password. Save a copy without one.") from None
+    except anydoc.ResourceLimitError:
+        raise Unreadable("It is too large or too deeply nested to read. Split it.") from None
+    writer = _Writer(document.notes, in_sheets=format in ("xlsx", "csv"))
+    notes = [f"[^{number}]: {writer.blocks(note.blocks)}" for number, note in enumerate(document.notes, 1)]
+    return Converted("\n\n".join([writer.blocks(document.blocks), *notes]), unread_pictures(writer.pictures))
+
+
+class _Writer:
+    def __init__(self, notes: Iterable[anydoc.Note], in_sheets: bool) -> None:
+        self._notes, self._in_sheets = {note.id: number for number, note in enumerate(notes, 1)}, in_sheets
+        self.pictures = 0
+
+    def blocks(self, blocks: Iterable[anydoc.Block], between: str = "\n\n") -> str:
+        return between.join(filter(None, map(self._block, blocks)))
+
+    def _block(self, block: anydoc.Block) -> str:
+        if table := block.table:
+            return self._table(table)
+        if items := block.list:
+            return "\n".join(self._item(items, at, item) for at, item in enumerate(items.items, items.start))
+        text = self._inlines(block.content or ()).strip()
+        match block.kind:
+            case "heading" if text:
+                return f"{'#' * (block.level or 1)} {' '.join(text.split())}"
+            case "block_quote":
+                return "\n".join(f"> {line}" for line in self.blocks(block.blocks or ()).splitlines())
+            case "code_block":
+                return f"```\n{block.text}\n```"
+            case "math":
+                return f"$${block.text}$$"
+        return text
+
+    def _item(self, items: anydoc.List, number: int, item: anydoc.ListItem) -> str:
+        label = item.marker_label or _label(items.marker, number)
+        return f"{label} " + self.blocks(item.blocks, "\n").replace("\n", "\n  ")
+
+    def _table(self, given: anydoc.Table) -> str:
+        grid: list[list[Cell]] = []
+        for slots in given.grid:
+            grid.append(row := [])
+            for slot in slots:
+                if cell := slot.cell:
+                    row.append(Cell(text) if (text := self.blocks(cell.blocks)) else EMPTY)
+                else:
+                    row.append(grid[slot.origin_row or 0][slot.origin_col or 0])
+        if given.kind == "layout":
+            return "\n\n".join(cell.text for cell in dict.fromkeys(cell for row in grid for cell in row) if cell.text)
+        return sheet(grid) if self._in_sheets else table(grid, given.header_rows)
+
+    def _inlines(self, inlines: Iterable[anydoc.Inline]) -> str:
+        return "".join(map(self._inline, inlines)).replace("~~~~", "")
+
+    def _inline(self, inline: anydoc.Inline) -> str:
+        match inline.kind:
+            case "text":
+                return f"~~{inline.text}~~" if inline.style and inline.style.strike else inline.text or ""
+            case "link":
+                target = inline.target.value if inline.target and inline.target.kind != "anchor" else ""
+                return link(self._inlines(inline.content or ()), target)
+            case "image":
+                self.pictures += not inline.alt
+                return picture(inline.alt or "")
+            case "note_ref":
+                return f"[^{self._notes.get(inline.note_id or '', '')}]"
+            case "math":
+                return f"${inline.text}$"
+            case "checkbox":
+                return "☒ " if inline.checked else "☐ "
+        return "\n" if inline.kind == "line_break" else ""
+
+
+def _label(marker: str, number: int) -> str:
+    """Clauses are cited by their labels, so each keeps its kind."""
+    label = str(number)
+    if marker.endswith("alpha") and 0 < number < 1000:
+        label = chr(ord("a") + (number - 1) % 26) * ((number + 25) // 26)
+    elif marker.endswith("roman") and 0 < number < 4000:
+        label = ""
+        for value, letters in _ROMAN:
+            label, number = label + letters * (number // value), number % value
+    return "-" if marker == "bullet" else f"{label.upper() if marker.startswith('upper') else label}."
