@@ -145,9 +145,9 @@ def indexed(folder, marker):
     """How many points of the live Edge index in this data folder hold the marker."""
     (index,) = [one for one in gc.get_objects() if type(one) is qdrant_edge.EdgeIndex and _serves(one, folder)]
     with index._using() as shard:
-        points, _ = shard.scroll(qdrant_edge.edge.ScrollRequest(limit=100_000, with_payload=True))
-    return sum(marker in json.dumps(point.payload) for point in points)
+        points, _ = shard.scroll(qdrant_edge.edge.ScrollRequest(limit=100_000, with_payload=False))
+    return sum(marker in json.dumps(payload) for payload in index.payloads([one.id.int for one in points]).values())
 
 
 def _serves(index, folder):
-    return index._shard is not None and folder in index._flushing.parents
+    return index._shard is not None and folder in index._folder.parents

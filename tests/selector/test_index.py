@@ -1,10 +1,12 @@
 """One contract for every index. Set TEST_QDRANT_URL to run it on a server too."""
 
 import os
+import random
 import socket
 import subprocess
 import sys
 import uuid
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -85,6 +87,10 @@ def test_a_branch_sees_itself_and_strangers_but_not_its_siblings(index):
     assert set(index.matching(Where("shelf", ("ours",), {"f": "s10", "g": "s12"}), {7: 1}, 10)) == {1, HIGH, 10}
 
 
+def test_vectors_come_back_for_the_points_that_have_one(index):
+    assert index.vectors([1, 3, 99]) == {1: pytest.approx(AXES[0], abs=0.02)}
+
+
 def test_points_can_be_removed_by_id(index):
     index.remove([1, 99])
     assert set(index.payloads([1, HIGH])) == {HIGH}
@@ -130,3 +136,43 @@ def test_a_server_that_is_down_gives_an_error_that_names_the_setting():
         index = ServerIndex.at(f"http://127.0.0.1:{closed.getsockname()[1]}", None, "fourfold-x", 64)
         with pytest.raises(IndexUnavailable, match="FOURFOLD_QDRANT_URL"):
             index.payloads([1])
+
+
+@pytest.mark.parametrize(
+    ("url", "meant"),
+    [("https://localhost/q", "https://localhost/q"), ("http://localhost:6333", "http://localhost:6333")],
+)
+def test_a_url_without_a_port_means_its_schemes_port(url, meant):
+    assert ServerIndex.at(url, None, "fourfold-x", 64)._client._client.rest_uri == meant
+
+
+def test_deleted_text_is_in_no_file_however_the_rest_was_moved_about(tmp_path):
+    index, dice = EdgeIndex(tmp_path, "fourfold-x", 64), random.Random(1)
+    for round in range(6):
+        texts = {dice.randrange(3000): dice.randint(1, 700) for _ in range(500)}
+        index.upsert([Point(n, f"u{n % 3}", payload={"text": f"word{n % 3}x" * size}) for n, size in texts.items()])
+        index.remove(dice.sample(range(3000), 400))
+        if round % 2:
+            index.flush()
+    index.delete(Where("owner", ("u1",)))
+    index.scrub("u1")
+    words = [b"word1x", b"word2x"]
+    files = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
+    assert [any(word in data for data in files) for word in words] == [False, True]
+    index.close()
+
+
+@pytest.mark.parametrize("damage", [lambda path: os.truncate(path, 0), Path.unlink, lambda path: flip(path)])
+def test_a_damaged_index_starts_empty_and_a_whole_one_does_not(tmp_path, damage):
+    for spoil, kept in ((None, set()), (damage, {1}), (None, set())):
+        index = EdgeIndex(tmp_path, "fourfold-x", 64)
+        assert set(index.payloads([1])) == set(index.nearest(OURS, AXES[0], 5)) == kept
+        index.upsert([Point(1, "ann", "ours", vector=AXES[0])])
+        index.close()
+        if spoil:
+            spoil(next(tmp_path.rglob("chunk_*")))
+
+
+def flip(path):
+    with path.open("r+b") as file:
+        file.write(b"garbage")

@@ -29,6 +29,10 @@ class IndexUnavailable(RuntimeError):
     """The index could not be reached, or refused."""
 
 
+class IndexDamaged(IndexUnavailable):
+    """It has closed itself. The next one to be opened starts empty."""
+
+
 @dataclass(frozen=True, slots=True)
 class Point:
     """One searchable piece of text. Its labels are keys, and each includes the tenant."""
@@ -93,6 +97,9 @@ class Index(Protocol):
 
     def payloads(self, ids: Collection[int]) -> dict[int, Payload]:
         """Ids that name no point are left out."""
+
+    def vectors(self, ids: Collection[int]) -> dict[int, Floats]:
+        """Ids that name no point with a vector are left out."""
 
     def scrub(self, owner: str) -> None:
         """After an erasure: make the deletions last, and take the owner out of any index of another model."""

@@ -3,18 +3,25 @@
 import logging
 import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Lock
 from typing import Any, cast
 from uuid import UUID
 
+import numpy as np
 import qdrant_edge as edge
 from filelock import FileLock
+from pydantic_core import to_json
 
-from fourfold.core.ports import LABELS, Floats, IndexUnavailable, Payload, Point, Scores, Where
+from fourfold import telemetry
+from fourfold.adapters.index.inventory import is_intact, take_inventory, void_inventory
+from fourfold.adapters.index.payload_file import PayloadFile
+from fourfold.core.ports import LABELS, Floats, IndexDamaged, IndexUnavailable, Payload, Point, Scores, Where
 
 log = logging.getLogger(__name__)
+
+_PAGE = 2000
 
 
 class EdgeIndex:
@@ -26,22 +33,44 @@ class EdgeIndex:
         self._folder_lock = FileLock(root / "lock", thread_local=False)
         self._folder_lock.acquire(blocking=False)
         self._lock, self._dirty = Lock(), False
-        self._flushing = root / name / "flushing"
-        for folder in root.glob("fourfold-*"):
-            # Another model's index would keep erased text, and half a flush may hold a mark without its points.
-            if folder.name != name or self._flushing.exists():
-                log.warning("Dropping the index %s. It is built again from the log.", folder.name)
-                shutil.rmtree(folder)
-        self._shard: edge.EdgeShard | None = _open(root / name, dimensions)
+        self._folder = root / name
+        try:
+            for folder in root.glob("fourfold-*"):
+                if folder != self._folder:  # Another model's index would keep erased text.
+                    log.warning("Dropping the index %s. It is built again from the log.", folder.name)
+                    shutil.rmtree(folder)
+            self._shard: edge.EdgeShard | None = _open(self._folder, dimensions)
+            self._payloads = PayloadFile(self._folder / "payloads.sqlite")
+            take_inventory(self._folder)
+        except BaseException:
+            void_inventory(self._folder)
+            self._folder_lock.release()
+            raise
 
     def upsert(self, points: Sequence[Point]) -> None:
-        self._update(edge.UpdateOperation.upsert_points([_point(point) for point in points]))
+        operation = edge.UpdateOperation.upsert_points([_point(point) for point in points])
+        payloads = {point.id: to_json(point.stored()) for point in points}
+        with self._using() as shard:
+            self._dirty = True
+            shard.update(operation)
+            self._payloads.put(payloads)
 
     def delete(self, where: Where) -> None:
-        self._update(edge.UpdateOperation.delete_points_by_filter(_filter(where)))
+        request = edge.ScrollRequest(limit=_PAGE, filter=_filter(where), with_payload=False, with_vector=False)
+        while True:
+            with self._using() as shard:
+                found, _ = shard.scroll(request)
+            if found:
+                self.remove([cast(UUID, record.id).int for record in found])
+            if len(found) < _PAGE:
+                return
 
     def remove(self, ids: Collection[int]) -> None:
-        self._update(edge.UpdateOperation.delete_points([UUID(int=each) for each in ids]))
+        operation = edge.UpdateOperation.delete_points([UUID(int=each) for each in ids])
+        with self._using() as shard:
+            self._dirty = True
+            shard.update(operation)
+            self._payloads.remove(ids)
 
     def nearest(self, where: Where, vector: Floats, limit: int, among: Collection[int] | None = None) -> Scores:
         return self._query(edge.Query.Nearest(vector.tolist(), "meaning"), _filter(where, among), limit, None)
@@ -53,9 +82,14 @@ class EdgeIndex:
         return self._query(edge.Query.Nearest(_sparse(keywords), "words"), _filter(where, among), limit, rarity)
 
     def payloads(self, ids: Collection[int]) -> dict[int, Payload]:
+        with self._using():
+            return self._payloads.get(ids)
+
+    def vectors(self, ids: Collection[int]) -> dict[int, Floats]:
         with self._using() as shard:
-            records = shard.retrieve([UUID(int=each) for each in ids], True, False)
-        return {cast(UUID, record.id).int: record.payload or {} for record in records}
+            records = shard.retrieve([UUID(int=each) for each in ids], False, ["meaning"])
+        found = {cast(UUID, record.id).int: cast(Any, record.vector or {}).get("meaning") for record in records}
+        return {id: np.array(vector, np.float32) for id, vector in found.items() if vector}
 
     def scrub(self, owner: str) -> None:
         self.flush()
@@ -63,9 +97,10 @@ class EdgeIndex:
     def flush(self) -> None:
         with self._using() as shard:
             if self._dirty:
-                self._flushing.touch()
+                void_inventory(self._folder)  # Half a flush may hold a mark without its points.
                 shard.flush()
-                self._flushing.unlink()
+                self._payloads.commit()
+                take_inventory(self._folder)
                 self._dirty = False
 
     def close(self) -> None:
@@ -73,23 +108,27 @@ class EdgeIndex:
             self.flush()
             with self._using() as shard:
                 shard.close()
+                self._payloads.close()
+                take_inventory(self._folder, closed=True)
                 self._shard = None
             self._folder_lock.release()
 
     @contextmanager
     def _using(self) -> Iterator[edge.EdgeShard]:
+        """Every request is well formed before it gets here, so a failure is the files' fault."""
         with self._lock:
             if self._shard is None:
                 raise IndexUnavailable("The index is closed.")
             try:
                 yield self._shard
-            except Exception as error:  # Edge has no exception class of its own.
-                raise IndexUnavailable(f"The embedded index failed: {error}") from error
-
-    def _update(self, operation: edge.UpdateOperation) -> None:
-        with self._using() as shard:
-            self._dirty = True
-            shard.update(operation)
+            except BaseException as error:  # Edge has no exception class of its own, and may panic.
+                shard, self._shard = self._shard, None
+                for step in (shard.close, self._payloads.close, lambda: void_inventory(self._folder)):
+                    with suppress(BaseException):
+                        step()
+                self._folder_lock.release()
+                message = f"The embedded index failed with {type(error).__name__}, and is built again from the log."
+                raise IndexDamaged(message) from error
 
     def _query(self, query: edge.Query, only: edge.Filter, limit: int, params: edge.SearchParams | None) -> Scores:
         with self._using() as shard:
@@ -98,12 +137,12 @@ class EdgeIndex:
 
 
 def _open(folder: Path, dimensions: int) -> edge.EdgeShard:
-    ready = folder / "ready"
-    if ready.exists():
-        try:
+    if is_intact(folder):
+        with suppress(BaseException):
             return edge.EdgeShard.load(str(folder))
-        except Exception:
-            log.warning("The index %s is damaged. It is built again from the log.", folder.name)
+    if folder.exists():
+        log.warning("The index %s is damaged or outdated. It is built again from the log.", folder.name)
+        telemetry.record_fallback("rebuild")
     shutil.rmtree(folder, ignore_errors=True)
     vectors = edge.EdgeVectorParams(
         dimensions, edge.Distance.Dot, datatype=edge.VectorStorageDatatype.Turbo8, memory=edge.Memory.Cold
@@ -118,7 +157,6 @@ def _open(folder: Path, dimensions: int) -> edge.EdgeShard:
     for label in LABELS:
         shard.update(edge.UpdateOperation.create_field_index(label, edge.PayloadSchemaType.Keyword))
     shard.flush()
-    ready.touch()
     return shard
 
 
@@ -130,7 +168,9 @@ def _point(point: Point) -> edge.Point:
     vectors: dict[str, Any] = {"words": _sparse(point.keywords)} if point.keywords else {}
     if point.vector is not None:
         vectors["meaning"] = point.vector.tolist()
-    return edge.Point(UUID(int=point.id), vectors, point.stored())
+    return edge.Point(
+        UUID(int=point.id), vectors, {name: value for name, value in point.stored().items() if name in LABELS}
+    )
 
 
 def _filter(where: Where, among: Collection[int] | None = None) -> edge.Filter:

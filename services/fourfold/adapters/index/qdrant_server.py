@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 from uuid import UUID
 
+import numpy as np
 from qdrant_client import QdrantClient, models
 from qdrant_client.common.client_exceptions import QdrantException
 from qdrant_client.http.exceptions import ApiException
@@ -22,7 +23,8 @@ class ServerIndex:
 
     @classmethod
     def at(cls, url: str, api_key: str | None, name: str, dimensions: int) -> "ServerIndex":
-        client = QdrantClient(url=url, api_key=api_key, timeout=TIMEOUT_SECONDS, check_compatibility=False)
+        # Left to itself, the client sends a URL without a port to 6333, whatever its scheme.
+        client = QdrantClient(url=url, port=None, api_key=api_key, timeout=TIMEOUT_SECONDS, check_compatibility=False)
         return cls(client, name, dimensions)
 
     def upsert(self, points: Sequence[Point]) -> None:
@@ -50,6 +52,13 @@ class ServerIndex:
         with self._using() as client:
             records = client.retrieve(self._name, [str(UUID(int=each)) for each in ids])
         return {UUID(str(record.id)).int: record.payload or {} for record in records}
+
+    def vectors(self, ids: Collection[int]) -> dict[int, Floats]:
+        with self._using() as client:
+            names = [str(UUID(int=each)) for each in ids]
+            records = client.retrieve(self._name, names, with_payload=False, with_vectors=["meaning"])
+        found = {UUID(str(record.id)).int: cast(Any, record.vector or {}).get("meaning") for record in records}
+        return {id: np.array(vector, np.float32) for id, vector in found.items() if vector}
 
     def scrub(self, owner: str) -> None:
         with self._using() as client:

@@ -12,7 +12,7 @@ from fourfold import telemetry
 from fourfold.adapters.models.model_files import ModelUnavailable
 from fourfold.adapters.places import THREADS, Places, bulk_cores
 from fourfold.core.offload import on_thread, working_for
-from fourfold.core.ports import IndexUnavailable
+from fourfold.core.ports import IndexDamaged, IndexUnavailable
 from fourfold.core.select.retrieval import Retriever
 
 logger = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ FLUSH_SECONDS = 30
 
 
 class Engine:
-    def __init__(self, load: Callable[[], Retriever], remote: bool) -> None:
+    def __init__(self, load: Callable[[], Retriever]) -> None:
         self.bulk_threads = bulk_cores()
         self._bulk_places = Places(self.bulk_threads)
         self._load = load
@@ -34,13 +34,14 @@ class Engine:
         self._bulk = ThreadPoolExecutor(self.bulk_threads, "index")
         self._loading = asyncio.ensure_future(self.ask(load))
         self._failure, self._retry_at = "", 0.0
-        self._faulty = asyncio.Event()
+        self._faulty, self._damaged = asyncio.Event(), False
 
     async def retriever(self) -> Retriever:
         """Raises `IndexUnavailable`, as every call through `ask` or `bulk` may."""
         if time.monotonic() < self._retry_at:
             raise IndexUnavailable(self._failure)
-        if self._loading.done() and (self._loading.exception()):
+        if self._loading.done() and (self._damaged or self._loading.exception()):
+            self._damaged = False
             self._loading = asyncio.ensure_future(self.ask(self._load))
         return self._loading.result() if self._loading.done() else await asyncio.shield(self._loading)
 
@@ -84,6 +85,7 @@ class Engine:
         try:
             return await on_thread(pool, lambda: work(*arguments))
         except (IndexUnavailable, ModelUnavailable) as error:
+            self._damaged |= isinstance(error, IndexDamaged)
             if str(error) != self._failure:
                 logger.warning("Search is unavailable. %s", str(error))
             self._note(str(error))

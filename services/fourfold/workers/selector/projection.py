@@ -8,6 +8,7 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Iterator
+from contextlib import nullcontext
 from datetime import datetime
 from itertools import islice
 from typing import Any
@@ -16,12 +17,16 @@ from weakref import WeakValueDictionary
 from cachetools import LRUCache
 
 from fourfold.adapters.background import Spawn
+from fourfold.adapters.jetstream.attempts import MAX_SLOW_DEATHS, Attempts, ProcessKilled
 from fourfold.adapters.jetstream.collections import document_in
-from fourfold.adapters.jetstream.log import ERASED, TYPE
+from fourfold.adapters.jetstream.failures import going_on
+from fourfold.adapters.jetstream.log import BLOB, ERASED, TYPE
 from fourfold.adapters.jetstream.memories import REBUILT
 from fourfold.adapters.jetstream.sessions import Sessions
-from fourfold.adapters.jetstream.store import Entry, GoneError
+from fourfold.adapters.jetstream.store import PIECE_BYTES, Entry, GoneError
 from fourfold.adapters.jetstream.streams import KEYS, LOG
+from fourfold.adapters.places import HEAVY_BYTES, heavy_places
+from fourfold.core.offload import working_for
 from fourfold.core.ports import IndexUnavailable, Point, Where
 from fourfold.core.select import indexing, labels, memory_points
 from fourfold.core.select.indexing import IndexUpdate
@@ -56,10 +61,12 @@ class Projection:
         self._checked: LRUCache[str, bool] = LRUCache(20_000)
         self._due: dict[tuple[str, str], int] = {}
         self._wanted = asyncio.Event()
+        self._attempts, self._heavy = Attempts(self._log.store, LOG), heavy_places()
 
     async def catch_up(self, tenant: str, owner: str, through: int = END, rebuild: bool = False) -> None:
         """Index the owner's entries up to sequence `through`."""
         label, pattern = labels.owner_label(tenant, owner), f"{tenant}.{owner}.>"
+        working_for.set(tenant)
         retriever = await self._engine.retriever()
         async with self._locks.setdefault(label, asyncio.Lock()):
             marks = await self._engine.ask(lambda: payloads_of(retriever.index, MarkPayload, [int(label, 16)]))
@@ -70,8 +77,7 @@ class Projection:
             self._checked[label] = True
             unmarked, last, erased = 0, None, False
             async for last in self._entries(pattern, mark["seq"] if mark else 0, through):
-                for update in await self._updates(retriever, last):
-                    await self._apply(retriever, label, update)
+                await self._take(retriever, label, last)
                 erased |= last.headers[TYPE] in (ERASED, REBUILT, *_REMOVALS)
                 if (unmarked := unmarked + 1) % _MARK_EVERY == 0:
                     await self._mark(retriever, label, last)
@@ -144,6 +150,22 @@ class Projection:
         while after < through and (entry := await self._log.next(pattern, after)) and entry.seq <= through:
             yield entry
             after = entry.seq
+
+    async def _take(self, retriever: Retriever, label: str, entry: Entry) -> None:
+        """Index one entry, or go on without it: one bad message must not cost its owner every later one."""
+        log, size = Key.parse(entry.subject), PIECE_BYTES * int(entry.headers.get(BLOB, "0").rpartition("/")[2])
+        with going_on("index", "An entry of the log is left out of the index.", sequence=entry.seq):
+            async with (
+                self._heavy.hold(log.tenant, size) if size > HEAVY_BYTES else nullcontext(),
+                self._attempts.trying(entry, again=size > 0, brief=False) as tally,
+            ):
+                if tally.deaths > MAX_SLOW_DEATHS:
+                    raise ProcessKilled
+                for update in await self._updates(retriever, entry):
+                    await self._apply(retriever, label, update)
+                return
+        if log.kind == "document" or entry.headers[TYPE] in _REMOVALS:  # What it was to remove must not stay.
+            await self._engine.ask(retriever.index.delete, Where("source", (labels.source_label(log),)))
 
     async def _updates(self, retriever: Retriever, entry: Entry) -> list[IndexUpdate]:
         log, type = Key.parse(entry.subject), entry.headers[TYPE]
