@@ -34,6 +34,7 @@ async def working(runtime: Runtime, role: Worker) -> AsyncIterator[None]:
 @asynccontextmanager
 async def _writer(runtime: Runtime) -> AsyncIterator[Routes]:
     from fourfold.adapters.jetstream.inbox import Inbox
+    from fourfold.adapters.jetstream.quota import Quota
     from fourfold.workers.writer.adoption import Adoption
     from fourfold.workers.writer.documents import store_documents
     from fourfold.workers.writer.erasure import erase
@@ -48,8 +49,10 @@ async def _writer(runtime: Runtime) -> AsyncIterator[Routes]:
     inbox, retention = Inbox(bus), Retention(bus, sessions)
     memories = Memories(bus, sessions, runtime.memories, extracts=runtime.model is not None)
     progress = Progress(bus, sessions, LogReader(sessions), inbox, memories, settings.turn_timeout)
-    sequencer = Sequencer(bus, sessions, inbox, progress, settings)
+    quota = Quota(runtime.store, settings.storage_quota, runtime.background.spawn)
+    sequencer = Sequencer(bus, sessions, inbox, progress, quota, settings)
     proposals = Proposals(sessions, sequencer, progress)
+    shelve = partial(store_documents, runtime.log)
     runtime.on_forget.append(memories.forget)
     if settings.retention_days:
         runtime.background.spawn(retention.watch(settings.retention_days))
@@ -60,17 +63,21 @@ async def _writer(runtime: Runtime) -> AsyncIterator[Routes]:
             Route(work.FailTurn, proposals.failure),
             Route(work.CommitFinding, proposals.finding),
             Route(work.CommitNote, proposals.note),
-            Route(Remember, memories.remember),
+            Route(Remember, quota.guarding(memories.remember)),
             Route(Retract, memories.retract),
-            Route(RunMemoryTool, memories.run_tool),
+            Route(RunMemoryTool, quota.guarding(memories.run_tool, _writes_text)),
             Route(CommitFacts, memories.learn),
-            Route(StoreDocuments, partial(store_documents, runtime.log), slow=True),
+            Route(StoreDocuments, quota.guarding(shelve, lambda task: task.documents), slow=True),
             Route(Erase, partial(erase, bus, sessions, runtime.memories), slow=True),
             Route(Expire, retention.expire, slow=True),
             Route(FollowBranch, memories.follow),
             Route(Adopt, Adoption(bus, sessions, memories).adopt, slow=True),
             Route(ForkSession, partial(fork, sessions), slow=True),
         ]
+
+
+def _writes_text(task: RunMemoryTool) -> bool:
+    return task.call.input.get("command") not in ("view", "delete", "rename")
 
 
 @asynccontextmanager
@@ -83,7 +90,7 @@ async def _selector(runtime: Runtime) -> AsyncIterator[Routes]:
     from fourfold.workers.selector.worker import Selector
 
     settings, sessions, spawn = runtime.settings, runtime.sessions, runtime.background.spawn
-    engine = Engine(lambda: load_retriever(settings, runtime.embedder()), remote=bool(settings.qdrant_url))
+    engine = Engine(lambda: load_retriever(settings, runtime.embedder()))
     projection, views = Projection(sessions, engine, spawn), MemoryViews(runtime.memories)
     registries = Registries(engine, runtime.embedder)
     selector = Selector(runtime.bus, sessions, LogReader(sessions), engine, projection, registries, views)

@@ -1,8 +1,8 @@
 """What became of the earlier tries at a message.
 
 JetStream counts deliveries, and cannot tell a process that died from one that had no free place. So a process signs
-a repeated delivery before it starts, and takes its name off when it fails in an orderly way. A first delivery, which
-is nearly every one, costs nothing.
+a repeated delivery before it starts, and takes its name off when it is done or fails in an orderly way. A first
+delivery, which is nearly every one, costs nothing.
 """
 
 import asyncio
@@ -18,6 +18,8 @@ from fourfold_schemas.errors import FourfoldError
 
 MAX_DEATHS = 2
 """Signed tries that may end with their process, after the first one, before a message counts as the cause."""
+MAX_SLOW_DEATHS = 4
+"""Slow work is in hand at many a death that is not its doing."""
 
 
 class ProcessKilled(Exception):
@@ -42,7 +44,7 @@ class Attempts:
 
     @asynccontextmanager
     async def trying(self, entry: Entry, again: bool, brief: bool = True) -> AsyncIterator[Tally]:
-        """Yields the tally so far, to count on. It is saved if the block raises.
+        """Yields the tally so far, to count on. It is saved when the block ends.
 
         `brief` messages that have seen a death run one at a time, so that a killer's neighbours are not taken for it.
         """
@@ -57,8 +59,11 @@ class Attempts:
             try:
                 yield tally
             except BaseException:
-                await self._save(subject, tally)
+                again = again or bool(tally.failures or tally.outages)
                 raise
+            finally:
+                if again:
+                    await self._save(subject, tally)
 
     async def _save(self, subject: str, tally: Tally) -> None:
         """A full or absent store must not stop the work, such as an erasure that would make room."""

@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Generic, TypeVar
 
-import nats.errors
 from nats.aio.msg import Msg
 from pydantic import BaseModel
 
-from fourfold import telemetry
-from fourfold.adapters.jetstream.attempts import MAX_DEATHS, Attempts, ProcessKilled, Tally
+from fourfold.adapters.jetstream.attempts import MAX_DEATHS, MAX_SLOW_DEATHS, Attempts, ProcessKilled, Tally
 from fourfold.adapters.jetstream.bus import REPLY_TO, WEIGHT, Bus, Parcel, Response
 from fourfold.adapters.jetstream.delivery import LATER_SECONDS, bury
+from fourfold.adapters.jetstream.failures import going_on, is_outage
 from fourfold.adapters.jetstream.store import Entry, GoneError
 from fourfold.adapters.jetstream.streams import WORK
 from fourfold.adapters.places import HEAVY_BYTES, Places, heavy_places
@@ -31,8 +30,6 @@ MAX_ATTEMPTS = 5
 """Tries at a task whose handler keeps raising, before it is a dead letter."""
 MAX_OUTAGES = 50
 """The same for a task that keeps meeting an outage."""
-MAX_SLOW_DEATHS = 6
-"""A slow task is in hand at many a death that is not its doing."""
 
 T = TypeVar("T", bound=Task)
 
@@ -60,18 +57,6 @@ class Route(Generic[T]):
     slow: bool = False
     """Slow tasks may hold only half of a worker's places, so that turns always get through."""
     fallback: Fallback[T] | None = None
-
-
-def is_outage(error: BaseException) -> bool:
-    """Whether the fault lies with the store, and not with the message."""
-    typed = isinstance(error, FourfoldError) and error.error.type in ("unavailable", "storage_full")
-    return typed or isinstance(error, nats.errors.Error)
-
-
-def _is_verdict(error: Exception) -> bool:
-    """Whether a handler decided on this outcome."""
-    typed = isinstance(error, FourfoldError) and error.error.type != "internal"
-    return typed or isinstance(error, GoneError)
 
 
 class Dispatcher:
@@ -154,18 +139,13 @@ class Dispatcher:
     async def _either(
         self, route: Route[Any], fallback: Fallback[Any], task: TurnTask, tally: Tally, left: float
     ) -> None:
-        try:
+        ids = {"tenant": task.key.tenant, "session": task.key.name, "turn_id": task.job.ticket.turn_id}
+        with going_on(self._role, f"The {self._role}'s plain fallback takes a turn over.", **ids):
             if tally.deaths >= MAX_DEATHS:
                 raise ProcessKilled
             async with asyncio.timeout(fallback.patience(left) if fallback.patience else None):
                 await route.handle(task)
                 return
-        except Exception as error:
-            if is_outage(error) or _is_verdict(error):
-                raise
-            extra = {"tenant": task.key.tenant, "session": task.key.name, "turn_id": task.job.ticket.turn_id}
-            logger.error("The %s's plain fallback takes a turn over.", self._role, exc_info=error, extra=extra)
-        telemetry.record_fallback(self._role)
         await fallback.handle(task)
 
     async def _answer(self, message: Msg, reply: BaseModel | None) -> None:

@@ -10,7 +10,7 @@ import nats.errors
 from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy
 
 from fourfold.adapters.jetstream.log import ERASED, TYPE, LogStream
-from fourfold.adapters.jetstream.store import TIMEOUT, Entry, GoneError
+from fourfold.adapters.jetstream.store import TIMEOUT, Entry, GoneError, Store
 from fourfold.adapters.jetstream.streams import LOG
 from fourfold_schemas import subjects
 from fourfold_schemas.errors import FourfoldError
@@ -29,7 +29,7 @@ async def scan(log: LogStream, key: Key, after: int, through: int) -> AsyncGener
     while after < through:
         if (first := await log.next(key.path, after)) is None or first.seq > through:
             raise GoneError
-        async with aclosing(_consume(log, key.path, TIMEOUT, **_from(first.seq))) as entries:
+        async with aclosing(_consume(log.store, LOG, subjects.log(key.path), TIMEOUT, **_from(first.seq))) as entries:
             async for entry in entries:
                 if entry is None:
                     break
@@ -44,7 +44,7 @@ async def scan(log: LogStream, key: Key, after: int, through: int) -> AsyncGener
 async def follow(log: LogStream, path: str, after: int) -> AsyncGenerator[Entry | None, None]:
     """Entries past `after` as they are committed, and None for each quiet second."""
     while True:
-        async with aclosing(_consume(log, path, _QUIET, **_from(after + 1))) as entries:
+        async with aclosing(_consume(log.store, LOG, subjects.log(path), _QUIET, **_from(after + 1))) as entries:
             async for entry in entries:
                 after = entry.seq if entry else after
                 yield entry
@@ -53,11 +53,21 @@ async def follow(log: LogStream, path: str, after: int) -> AsyncGenerator[Entry 
 async def last_entries(log: LogStream, path: str) -> AsyncGenerator[Entry, None]:
     """The last entry of each log that matches, without its body. A log that grows meanwhile may come again."""
     options = {"deliver_policy": DeliverPolicy.LAST_PER_SUBJECT, "headers_only": True}
-    async with aclosing(_consume(log, path, TIMEOUT, finite=True, **options)) as entries:
+    async with aclosing(_consume(log.store, LOG, subjects.log(path), TIMEOUT, finite=True, **options)) as entries:
         async for entry in entries:
             if entry is None:
                 raise _unavailable()
             yield entry
+
+
+async def sizes(store: Store, stream: str, pattern: str, after: int) -> AsyncGenerator[tuple[int, int], None]:
+    """The sequence and the bytes of each matching message past `after`."""
+    options = _from(after + 1) | {"headers_only": True}
+    async with aclosing(_consume(store, stream, pattern, TIMEOUT, finite=True, **options)) as entries:
+        async for entry in entries:
+            if entry is None:
+                raise _unavailable()
+            yield entry.seq, int(entry.headers["Nats-Msg-Size"]) + len(entry.subject) + len(str(entry.headers))
 
 
 def _from(seq: int) -> dict[str, Any]:
@@ -65,15 +75,15 @@ def _from(seq: int) -> dict[str, Any]:
 
 
 async def _consume(
-    log: LogStream, path: str, wait: float, finite: bool = False, **options: Any
+    store: Store, stream: str, pattern: str, wait: float, finite: bool = False, **options: Any
 ) -> AsyncGenerator[Entry | None, None]:
     """Entries with no gap, and None when none came in time. It ends if the consumer is lost.
 
     If `finite`, it also ends after the entries that there were at its start.
     """
-    js, delivered = log.store.connection.jetstream(), 0
+    js, delivered = store.connection.jetstream(), 0
     config = ConsumerConfig(
-        filter_subject=subjects.log(path),
+        filter_subject=pattern,
         ack_policy=AckPolicy.NONE,
         inactive_threshold=_IDLE,
         mem_storage=True,
@@ -81,8 +91,8 @@ async def _consume(
         **options,
     )
     try:
-        info = await js.add_consumer(LOG, config)
-        consumer = await js.pull_subscribe_bind(info.name, LOG)
+        info = await js.add_consumer(stream, config)
+        consumer = await js.pull_subscribe_bind(info.name, stream)
     except (nats.errors.Error, TimeoutError) as error:
         raise _unavailable() from error
     try:
@@ -111,7 +121,7 @@ async def _consume(
     finally:
         with suppress(nats.errors.Error, TimeoutError):
             await consumer.unsubscribe()
-            await js.delete_consumer(LOG, info.name)
+            await js.delete_consumer(stream, info.name)
 
 
 def _unavailable() -> FourfoldError:

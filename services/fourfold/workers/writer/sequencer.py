@@ -7,7 +7,7 @@ appends on the condition that the commit is still the last. A replica that loses
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from contextlib import nullcontext
+from contextlib import AbstractAsyncContextManager, nullcontext
 from datetime import UTC, datetime, timedelta
 from weakref import WeakValueDictionary
 
@@ -15,13 +15,17 @@ from cachetools import LRUCache
 from nats.aio.msg import Msg
 
 from fourfold import telemetry
-from fourfold.adapters.jetstream.bus import PARCEL, Bus
+from fourfold.adapters.jetstream.attempts import MAX_DEATHS, Attempts, ProcessKilled
+from fourfold.adapters.jetstream.bus import PARCEL, Bus, Parcel
 from fourfold.adapters.jetstream.delivery import bury
+from fourfold.adapters.jetstream.failures import is_breakdown, is_outage
 from fourfold.adapters.jetstream.inbox import Address, Inbox, turn_id_of
+from fourfold.adapters.jetstream.quota import Quota
 from fourfold.adapters.jetstream.sessions import Head, Sessions
-from fourfold.adapters.jetstream.store import ConflictError, Entry, GoneError
+from fourfold.adapters.jetstream.store import PIECE_BYTES, ConflictError, Entry, GoneError
 from fourfold.adapters.jetstream.streams import INBOX
 from fourfold.adapters.jetstream.transcript import state_before
+from fourfold.adapters.places import heavy_places
 from fourfold.core.offload import offload
 from fourfold.core.window.replies import reply_for
 from fourfold.core.window.state import evolve
@@ -42,9 +46,12 @@ MAX_RACES = 20
 
 
 class Sequencer:
-    def __init__(self, bus: Bus, sessions: Sessions, inbox: Inbox, progress: Progress, settings: Settings) -> None:
+    def __init__(
+        self, bus: Bus, sessions: Sessions, inbox: Inbox, progress: Progress, quota: Quota, settings: Settings
+    ) -> None:
         self._bus, self._sessions, self._inbox, self._progress = bus, sessions, inbox, progress
-        self._settings = settings
+        self._quota, self._settings = quota, settings
+        self._attempts, self._heavy = Attempts(bus.store, INBOX), heavy_places()
         self._locks: WeakValueDictionary[Address, asyncio.Lock] = WeakValueDictionary()
         self._passed: LRUCache[Address, int] = LRUCache(4096)
         """The last input that this process dealt with. Previews and refusals commit nothing, so move no cursor."""
@@ -133,47 +140,67 @@ class Sequencer:
         return await self.drain(address, head)
 
     async def _take(self, address: Address, head: Head | None, entry: Entry) -> Head | None:
-        """Store, preview, repeat or refuse one input."""
+        """Store, preview, repeat or refuse one input. One that the writer cannot bear is set aside."""
         digest = ""
+        waited = (datetime.now(UTC) - entry.time).total_seconds() > self._settings.ack_wait
         try:
-            turn = await self._inbox.read(address, entry)
-            size, now = _size(entry), datetime.now(UTC)
-            ticket = await offload(size, ticket_for, turn, entry.seq, now, self._settings.turn_timeout)
-            digest = ticket.digest
-            if turn.mode == "preview":  # It commits nothing, so no refused commit would show that `head` is behind.
-                fresh = await self._sessions.find(address.tenant, address.session)
-                if (fresh and fresh.seq) != (head and head.seq):
-                    raise ConflictError
-            if head is None or not head.state.turns:
-                head = await self._sessions.head(Key.session(address.tenant, address.session, turn.user))
-                if head.state.turns:
+            async with self._room_for(address, entry), self._attempts.trying(entry, again=waited) as tally:
+                if tally.deaths >= MAX_DEATHS:
+                    raise ProcessKilled
+                turn = await self._inbox.read(address, entry)
+                size, now = _size(entry), datetime.now(UTC)
+                ticket = await offload(size, ticket_for, turn, entry.seq, now, self._settings.turn_timeout)
+                digest = ticket.digest
+                if turn.mode == "preview":  # It commits nothing, so no refused commit would show that `head` is behind.
+                    fresh = await self._sessions.find(address.tenant, address.session)
+                    if (fresh and fresh.seq) != (head and head.seq):
+                        raise ConflictError
+                if head is None or not head.state.turns:
+                    head = await self._sessions.head(Key.session(address.tenant, address.session, turn.user))
+                    if head.state.turns:
+                        await self._sessions.bind(head.key)
+                        raise ConflictError
+                    if entry.seq <= head.state.cursor:
+                        raise FourfoldError.of("conflict", "The session was erased while this turn was waiting.")
+                event = await self._decide(address, head, entry, turn, ticket, size)
+                if event is None:
+                    return head
+                if turn.mode == "preview":
+                    job = Job(
+                        ticket=ticket, seq=head.seq, preview=event, ack=self._inbox.ack_of(entry.seq), weight=head.size
+                    )
+                    await self._progress.dispatch(head.key, evolve(head.state, event, 0), job)
+                    return head
+                if not head.state.turns:
                     await self._sessions.bind(head.key)
-                    raise ConflictError
-                if entry.seq <= head.state.cursor:
-                    raise FourfoldError.of("conflict", "The session was erased while this turn was waiting.")
-            event = await self._decide(address, head, entry, turn, ticket, size)
-            if event is None:
-                return head
-            if turn.mode == "preview":
-                job = Job(ticket=ticket, seq=head.seq, preview=event, ack=self._inbox.ack_of(entry.seq))
-                await self._progress.dispatch(head.key, evolve(head.state, event, 0), job)
-                return head
-            if not head.state.turns:
-                await self._sessions.bind(head.key)
-            elif turn.user and head.key.owner != (owner := subjects.user_owner(turn.user)):
-                await self._bus.call(Adopt(key=head.key, owner=owner, at=now), Forked)
-                raise ConflictError  # The session has moved, so it is read again.
-            await self._progress.remember(head)
-            head = await self._sessions.commit(head, event)
+                elif turn.user and head.key.owner != (owner := subjects.user_owner(turn.user)):
+                    await self._bus.call(Adopt(key=head.key, owner=owner, at=now), Forked)
+                    raise ConflictError  # The session has moved, so it is read again.
+                await self._progress.remember(head)
+                head = await self._sessions.commit(head, event)
         except GoneError:
             return head
-        except FourfoldError as refusal:
-            if refusal.error.type in ("unavailable", "storage_full"):
+        except Exception as error:
+            if is_breakdown(error):  # A retry would only hold up the session.
+                await self._refuse(address, entry, await self._set_aside(entry, error), digest)
+            elif isinstance(error, FourfoldError) and not is_outage(error):
+                await self._refuse(address, entry, error, digest)
+            else:
                 raise
-            await self._refuse(address, entry, refusal, digest)
             return head
         await self._progress.accepted(head, ticket)
         return head
+
+    def _room_for(self, address: Address, entry: Entry) -> AbstractAsyncContextManager[None]:
+        """Its values are not counted yet, so a parcel is taken to weigh several times its size."""
+        parcel = Parcel.named(address.tenant, address.session, entry.headers)
+        return self._heavy.hold(address.tenant, 8 * PIECE_BYTES * parcel.count) if parcel else nullcontext()
+
+    async def _set_aside(self, entry: Entry, error: Exception) -> FourfoldError:
+        logger.error("A turn is now a dead letter.", exc_info=error, extra={"sequence": entry.seq})
+        await bury(self._bus.store, "writer", INBOX, entry.seq, type(error).__name__)
+        self._inbox.keep_parcel(entry.seq)
+        return FourfoldError.of("internal", f"The writer failed with {type(error).__name__}.")
 
     async def _decide(
         self, address: Address, head: Head, entry: Entry, turn: Turn, ticket: Ticket, size: int
@@ -188,15 +215,9 @@ class Sequencer:
             await self._repeat(address, head, entry, outcome, ticket.digest)
             return None
         then = await state_before(self._sessions, head, turn.replaces) if turn.replaces else None
-        try:
-            return await offload(size, admit, head.state, turn, ticket, entry.time, then)
-        except FourfoldError:
-            raise
-        except Exception as error:  # Admission is pure, so a retry would only hold up the session.
-            logger.error("A turn is now a dead letter.", exc_info=error, extra={"sequence": entry.seq})
-            await bury(self._bus.store, "writer", INBOX, entry.seq, type(error).__name__)
-            self._inbox.keep_parcel(entry.seq)
-            raise FourfoldError.of("internal", f"The writer failed with {type(error).__name__}.") from error
+        if turn.mode != "preview":
+            await self._quota.check(address.tenant)
+        return await offload(size, admit, head.state, turn, ticket, entry.time, then)
 
     async def _repeat(self, address: Address, head: Head, entry: Entry, outcome: Outcome, digest: str) -> None:
         if outcome.digest != digest:
