@@ -17,6 +17,17 @@ from fourfold_schemas.turns import Mode
 from fourfold_schemas.window import Answer, Draft, Window
 
 
+class ToolCost(Frozen):
+    """What the provider adds for its own tools, from reported usage."""
+
+    tools: tuple[str, ...]
+    """Their types."""
+    tokens: int
+    """In the model's tokens."""
+    beside: int
+    """Raw tokens of the rest of the request that showed it. A smaller request shows it more exactly."""
+
+
 class Setup(Frozen):
     """The small things that a session remembers."""
 
@@ -28,6 +39,7 @@ class Setup(Frozen):
     scratchpad: str = ""
     measured_scale: float | None = None
     """Model tokens per raw token, from reported usage."""
+    tool_cost: ToolCost | None = None
 
 
 class Prompt(Frozen):
@@ -39,7 +51,11 @@ class Prompt(Frozen):
     system_tokens: int = 0
     tools: tuple[Json, ...] = ()
     tool_tokens: dict[str, int] = Field(default={})
-    """Raw tokens by tool name, in the registry's order."""
+    """Raw tokens by tool name, in the registry's order. A deferred tool has none here."""
+    deferred_tokens: dict[str, int] = Field(default={})
+    """Raw tokens of each deferred tool, once it is loaded."""
+    size: int = 0
+    """About the bytes of it all."""
 
 
 class Plan(Frozen):
@@ -81,6 +97,10 @@ class Accepted(Frozen):
     setup: Setup | None = None
     """None when unchanged, like `prompt`."""
     prompt: Prompt | None = None
+    reads_the_same: bool = False
+    """`prompt` differs only in what the model has not been shown, so the window stands."""
+    prices: dict[str, int] = Field(default={})
+    """Raw tokens of the window's parts whose size was a guess, by reference, as reported usage shows them."""
     plan: Plan | None = None
     done: bool = False
     """An append that needs no worker ends here."""

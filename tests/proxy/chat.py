@@ -4,6 +4,7 @@ import copy
 import json
 
 from tests.support.anthropic_thinking import blocks
+from tests.support.messages import unmarked
 
 MODEL = "claude-sonnet-5-6"
 LOOKUP = {"name": "lookup", "description": "Look something up.", "input_schema": {"type": "object"}}
@@ -68,5 +69,5 @@ class Chat:
 
     @property
     def sent(self):
-        """The last request that reached the provider."""
-        return self.upstream.requests[-1]
+        """The last request that reached the provider, without the cache marks on its messages."""
+        return (request := self.upstream.requests[-1]) | {"messages": unmarked(request["messages"])}

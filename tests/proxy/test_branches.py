@@ -8,6 +8,7 @@ import pytest
 from fourfold.client import FourfoldError
 from tests.proxy.chat import LOOKUP, kinds, results, user
 from tests.support.anthropic_server import Reply, call, in_order, text, thinking
+from tests.support.messages import unmarked
 
 
 def looking_up(request):
@@ -90,7 +91,7 @@ def test_a_fork_of_a_rewritten_session_has_the_same_window_and_references(chat, 
     fork = talk.rewound(-2)
     upstream.script = lambda request: "Noted."
     fork.say(results(fork.messages[-1], "lost"))
-    assert fork.sent["messages"][:-2] == earlier
+    assert fork.sent["messages"][:-2] == unmarked(earlier)
     assert "parcel 0 " + "is on its way and " * 40 in recalled(fork, ref="m3")
 
 
@@ -109,7 +110,7 @@ def test_conversations_that_open_alike_at_the_same_time_stay_apart(chat, upstrea
     assert len({talk.session for talk in talks}) == 4
     for talk in talks:
         assert talk.messages[:-1] == client.messages(talk.session).messages
-        assert talk.messages[:-1] in [sent["messages"] for sent in upstream.requests]
+        assert talk.messages[:-1] in [unmarked(sent["messages"]) for sent in upstream.requests]
 
 
 def test_every_request_in_a_tree_of_edits_gets_its_own_history(chat, upstream):

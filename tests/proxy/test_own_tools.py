@@ -3,7 +3,7 @@ import json
 import pytest
 
 from fourfold.proxy.exchange import MAX_ROUNDS
-from tests.proxy.chat import LOOKUP, events, kinds, results
+from tests.proxy.chat import LOOKUP, events, kinds, message_of, results
 from tests.support.anthropic_server import Reply, call, in_order, text, thinking
 
 both_ways = pytest.mark.parametrize("stream", [False, True])
@@ -15,6 +15,10 @@ def recalling(*more, **options):
     )
 
 
+def input_tokens(usage):
+    return sum(count for name, count in usage.items() if name.endswith("input_tokens"))
+
+
 @both_ways
 def test_an_own_call_is_served_unseen_and_stays_in_later_windows(chat, upstream, stream):
     upstream.script = in_order(recalling(), Reply([thinking("Got it."), call("lookup")]), "Done.")
@@ -23,7 +27,7 @@ def test_an_own_call_is_served_unseen_and_stays_in_later_windows(chat, upstream,
     first, second = talk.session, talk.sent["messages"]
     assert (kinds(reply), reply["stop_reason"]) == (["thinking", "text", "thinking", "lookup"], "tool_use")
     assert second[2]["content"][0]["content"] == [text(talk.messages[0]["content"])]
-    assert sum(n for name, n in reply["usage"].items() if "input" in name) == sum(r.tokens for r in upstream.received)
+    assert input_tokens(reply["usage"]) == upstream.received[-1].tokens
 
     talk.say(results(reply, "42"))
     assert (talk.sent["messages"][:3], talk.session) == (second, first)
@@ -108,3 +112,47 @@ def test_memory_and_delegation_are_served_within_the_request_too(chat, upstream,
     assert talk.say()["content"] == [text("At six.")]
     assert "closes at six" in json.dumps(talk.sent["messages"][-1])
     assert "Likes tea." in client.memory_tool(session, {"command": "view", "path": "/memories/notes.txt"}).content
+
+
+@both_ways
+def test_rounds_share_a_container_and_the_bill_for_all_stands_beside_the_last_ones_input(chat, upstream, stream):
+    container = {"id": "box_1", "expires_at": "2027-01-01T00:00:00Z"}
+    upstream.script = in_order(recalling(extra={"container": container}), "Done.")
+    response = chat(tools=[LOOKUP], stream=stream, container={"skills": []}).post()
+    ending = events(response)[-2] if stream else response.json()
+    assert upstream.requests[-1]["container"] == {"skills": [], "id": "box_1"}
+    assert ending.get("delta", ending)["container"] == container
+    assert input_tokens(ending["usage"]) == upstream.received[-1].tokens
+    assert input_tokens(ending["usage"]["billed"]) == sum(received.tokens for received in upstream.received)
+
+
+@both_ways
+@pytest.mark.parametrize(("name", "told"), [("lookup", 1), ("fourfold_recall", 0)])
+def test_an_incomplete_block_is_relayed_and_never_stored(chat, upstream, stream, name, told):
+    upstream.script = in_order(recalling(), Reply("Half", stop_reason="max_tokens", incomplete=call(name)), "Bye.")
+    talk = chat(tools=[LOOKUP], stream=stream)
+    response = talk.post()
+    seen = events(response) if stream else response.json()["incomplete_content"]
+    assert sum(bool(item.get("incomplete") or item.get("partial_json")) for item in seen) == told
+    talk.messages.append({"role": "assistant", "content": message_of(response)["content"][:3]})
+    talk.say("Go on.")
+    assert [kinds(message)[-1] for message in talk.sent["messages"][1::2]] == ["fourfold_recall", "text"]
+
+
+SHAPE = {"type": "json_schema", "schema": {"type": "object", "additionalProperties": False}}
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"output_config": {"format": SHAPE}}, {"tools": [LOOKUP], "tool_choice": {"type": "tool", "name": "lookup"}}],
+)
+def test_a_request_that_fixes_the_shape_of_its_reply_gets_no_own_tool(chat, fields):
+    talk = chat(policy={"budget": 1000}, model="claude-haiku-4-5", **fields)
+    talk.messages[0]["content"] += " Far too long." * 1000
+    talk.say()
+    assert "fourfold_recall" not in json.dumps(talk.sent)
+
+
+def test_the_clients_automatic_breakpoint_gives_way_to_marks_on_blocks(chat, upstream):
+    chat(cache_control={"type": "ephemeral"}, model="us.anthropic.claude-opus-4-6-v1").say()
+    assert "cache_control" in upstream.requests[-1]["messages"][-1]["content"][-1]

@@ -11,6 +11,7 @@ import pytest
 
 from tests.proxy.chat import LOOKUP, MODEL, events, results, user
 from tests.support.anthropic_server import Reply, call, in_order, text, thinking
+from tests.support.messages import unmarked
 
 both_ways = pytest.mark.parametrize("stream", [False, True])
 
@@ -25,7 +26,7 @@ def test_a_conversation_under_budget_reaches_upstream_with_its_messages_unchange
     talk.messages.append(user([{"type": "hologram", "depth": 3}]))
     talk.say("Thanks.")
 
-    assert [sent["messages"] for sent in upstream.requests] == [talk.messages[:n] for n in (1, 3, 6)]
+    assert [unmarked(sent["messages"]) for sent in upstream.requests] == [talk.messages[:n] for n in (1, 3, 6)]
     assert client.messages(talk.session).messages == talk.messages[:6]
 
 
@@ -42,7 +43,7 @@ def test_a_change_of_system_prompt_or_tools_keeps_every_message(chat):
     talk.say("And now?")
     assert talk.sent["messages"] == talk.messages[:-1]
     assert "system" not in talk.sent
-    assert [tool["name"] for tool in talk.sent["tools"]] == ["fourfold_recall"]
+    assert "tools" not in talk.sent
 
 
 @pytest.mark.parametrize(
@@ -135,7 +136,7 @@ def test_count_tokens_counts_the_window_and_stores_nothing(chat, upstream, clien
     earlier = talk.rewound(2)
     earlier.messages.append(user("Few words."))
     earlier.post("/v1/messages/count_tokens")
-    assert upstream.received[-1].body["messages"] == earlier.messages
+    assert unmarked(upstream.received[-1].body["messages"]) == earlier.messages
 
 
 @both_ways
@@ -277,5 +278,5 @@ def test_a_coding_agents_breakpoints_and_system_messages_are_accepted(chat, upst
     for n in range(4):
         reply = talk.say([results(reply, f"file {n}")[0] | mark])
         talk.messages[-2] = user(results(talk.messages[-3], f"file {n}"))
-    assert (talk.sent["messages"], talk.sent["system"]) == (talk.messages[:-1], system)
-    assert talk.sent["cache_control"] == mark["cache_control"]
+    assert (talk.sent["messages"], talk.sent["system"]) == (unmarked(talk.messages[:-1]), system)
+    assert upstream.requests[-1]["messages"][-1]["content"][0]["cache_control"] == mark["cache_control"]

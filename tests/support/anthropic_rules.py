@@ -7,6 +7,7 @@ import json
 import re
 from collections import Counter
 
+from tests.support.anthropic_content import all_blocks, content_problems, is_on_bedrock, is_server_result, nested
 from tests.support.anthropic_thinking import blocks, thinking_problems, version
 
 CURRENT_API = "2026-10-21"
@@ -45,25 +46,21 @@ def problems(request, *, betas=(), api_version=CURRENT_API, issued=None):
     return [
         *_order(request["messages"]),
         *_pairing(request),
+        *content_problems(request),
         *_breakpoints(request),
         *_tools(request),
         *_model(request, api_version),
         *_features(request, betas),
         *_schemas(request),
         *thinking_problems(request, issued or {}),
-        *(["request: larger than 32 MB"] if len(json.dumps(request, ensure_ascii=False).encode()) > MAX_BYTES else []),
+        *_size(request),
     ]
 
 
-def _nested(content):
-    for block in blocks(content):
-        yield block
-        if block.get("type") in ("tool_result", "search_result") and isinstance(block.get("content"), list):
-            yield from _nested(block["content"])
-
-
-def _all_blocks(request):
-    return [block for message in request["messages"] for block in _nested(message["content"])]
+def _size(request):
+    megabytes = 20 if is_on_bedrock(request.get("model")) else 32
+    if len(json.dumps(request, ensure_ascii=False).encode()) > megabytes * 10**6:
+        yield f"request: larger than {megabytes} MB"
 
 
 def _shapes(request):
@@ -82,7 +79,7 @@ def _shapes(request):
         elif not content and role != "system":
             yield f"messages.{at}: content is empty"
         elif content:
-            yield from (f"messages.{at}: {why}" for block in _nested(content) if (why := _block_fault(role, block)))
+            yield from (f"messages.{at}: {why}" for block in nested(content) if (why := _block_fault(role, block)))
 
 
 def _block_fault(role, block):
@@ -113,9 +110,6 @@ def _order(messages):
     roles = [m["role"] for m in spoken]
     if not spoken or (roles[0] != "user" and blocks(spoken[0]["content"])[0]["type"] != "compaction"):
         yield "messages.0: the first message must be the user's"
-    for at, role in enumerate(roles):
-        if role == "system" and (roles[at - 1] == "assistant" or roles[at + 1 : at + 2] == ["user"]):
-            yield "messages: a system message goes after a user message, and before an assistant message or the end"
 
 
 def _turns(messages):
@@ -158,10 +152,12 @@ def _pairing(request):
 
 
 def _breakpoints(request):
-    places = [*(request.get("tools") or []), *blocks(request.get("system")), *_all_blocks(request), request]
+    places = [*(request.get("tools") or []), *blocks(request.get("system")), *all_blocks(request), request]
     lives = [place["cache_control"].get("ttl", "5m") for place in places if place.get("cache_control")]
     if len(lives) > 4:
         yield f"cache_control: at most 4 breakpoints are allowed, found {len(lives)}"
+    if request.get("cache_control") and is_on_bedrock(request.get("model")):
+        yield "cache_control: Bedrock takes it only on blocks"
     if lives != sorted(lives):
         yield "cache_control: a 1h breakpoint must come before every 5m one"
 
@@ -181,7 +177,7 @@ def _tools(request):
         yield "tools: at most 10,000 may be deferred, and one must not be"
     if any(tool.get("cache_control") for tool in deferred):
         yield "tools: a deferred tool cannot carry cache_control"
-    for block in _all_blocks(request):
+    for block in all_blocks(request):
         if block["type"] == "tool_reference" and block.get("tool_name") not in names:
             yield f"tool_reference: {block.get('tool_name')!r} is not a declared tool"
     choice = request.get("tool_choice") or {}
@@ -197,7 +193,8 @@ def _model(request, api_version):
         yield from (f"{name}: not supported" for name in ("temperature", "top_p", "top_k") if name in request)
     last = request["messages"][-1]
     if last["role"] == "assistant" and number >= (4, 6):
-        paused = blocks(last["content"])[-1]["type"] in ("compaction", "server_tool_use")
+        end = blocks(last["content"])[-1]
+        paused = end["type"] in ("compaction", "server_tool_use", "mcp_tool_use") or is_server_result(end)
         yield from [] if paused else ["messages: this model does not support prefill; end with a user message"]
     if "budget_tokens" in thinking and number >= (4, 7):
         yield "thinking.budget_tokens: not supported by this model"
@@ -233,7 +230,7 @@ def _features(request, betas):
             yield "compaction: cannot be combined with context_management"
     if (request.get("thinking") or {}).get("block_binding"):
         yield from needs("thinking.block_binding", "thinking-binding-controls-2026-08-01")
-    for at, block in enumerate(_all_blocks(request)):
+    for at, block in enumerate(all_blocks(request)):
         if block["type"] in ("tool_addition", "tool_removal"):
             yield from needs(block["type"], *sorted(_TOOL_CHANGE_BETAS))
         if block["type"] == "compaction":
@@ -248,7 +245,7 @@ def _schemas(request):
     if len(strict) > 20:
         yield "tools: at most 20 may be strict"
     if output and any(
-        b["type"] == "document" and (b.get("citations") or {}).get("enabled") for b in _all_blocks(request)
+        b["type"] == "document" and (b.get("citations") or {}).get("enabled") for b in all_blocks(request)
     ):
         yield "output_config.format: cannot be combined with citations"
     tally = Counter()

@@ -17,6 +17,7 @@ import threading
 import time
 import traceback
 import uuid
+from collections import deque
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -24,6 +25,8 @@ from fourfold.core.text.tokens import count
 from tests.support.anthropic_rules import API_VERSIONS, MAX_BYTES, limits, problems
 from tests.support.anthropic_thinking import blocks, digest, dropped_thinking, sign
 
+LOOKBACK = 20
+"""Blocks that a breakpoint looks back over for a cached prefix."""
 _ERRORS = {
     400: "invalid_request_error",
     401: "authentication_error",
@@ -66,6 +69,8 @@ class Reply:
     """Events to stream before the stream breaks. A negative number counts from the end."""
     cut: str = "clean"
     """How it breaks: a "clean" end of the body, a "drop" of the connection, or an "error" event."""
+    incomplete: dict | None = None
+    """A last block that the reply stops in the middle of."""
     extra: dict = field(default_factory=dict)
     """More fields of the message, such as context_management or usage."""
 
@@ -111,6 +116,8 @@ def segments(request):
     for message in [{"role": "system", "content": request.get("system")}, *request["messages"]]:
         for block in blocks(message["content"]):
             yield [message["role"], {**block, "cache_control": None}], _size(block) + 3, "cache_control" in block
+    if request.get("cache_control"):
+        yield None, 0, True
 
 
 class AnthropicServer(ThreadingHTTPServer):
@@ -145,11 +152,13 @@ class AnthropicServer(ThreadingHTTPServer):
         self.server_close()
 
     def usage(self, request, *, store):
-        prefix, total, read, written, known = "", 0, 0, 0, set(self.cached)
+        prefix, total, read, written, known, recent = "", 0, 0, 0, set(self.cached), deque(maxlen=LOOKBACK)
         for identity, tokens, is_breakpoint in segments(request):
-            prefix, total = digest(prefix, identity), total + tokens
-            read = total if prefix in known else read
+            if identity is not None:
+                prefix, total = digest(prefix, identity), total + tokens
+                recent.append((prefix, total))
             if is_breakpoint and store:
+                read = max([read, *(size for seen, size in recent if seen in known)])
                 self.cached.add(prefix)
                 written = total
         total, written, read = (math.ceil(n * self.scale) for n in (total, written, min(read, written)))
@@ -237,6 +246,7 @@ class _Handler(BaseHTTPRequestHandler):
             "stop_sequence": None,
             "usage": {**usage, "output_tokens": math.ceil(sum(map(_size, content)) * self.server.scale)},
             **({"input_transformations": dropped} if (dropped := dropped_thinking(body)) else {}),
+            **({"incomplete_content": [_incomplete(reply.incomplete)]} if reply.incomplete else {}),
             **reply.extra,
         }
 
@@ -264,7 +274,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _stream(self, message, reply):
         self._head(200, {"content-type": "text/event-stream", "transfer-encoding": "chunked"})
-        events = list(_events(message))[: reply.cut_after]
+        events = list(_events(message, reply.incomplete))[: reply.cut_after]
         if reply.cut_after is not None and reply.cut == "error":
             events.append(_error(529, "Overloaded"))
         for event in events:
@@ -303,16 +313,20 @@ def _deltas(block):
     return block, []
 
 
-def _events(message):
+def _incomplete(call):
+    return {"type": "incomplete_tool_use", "tool_use_id": call["id"], "name": call["name"], "partial_json": "{"}
+
+
+def _events(message, incomplete=None):
     opening = {**message, "content": [], "stop_reason": None, "usage": {**message["usage"], "output_tokens": 1}}
-    yield {"type": "message_start", "message": opening}
+    yield {"type": "message_start", "message": opening | {"incomplete_content": [], "container": None}}
     yield {"type": "ping"}
-    for index, block in enumerate(message["content"]):
+    for index, block in enumerate(message["content"] + [incomplete] * bool(incomplete)):
         start, deltas = _deltas(block)
         yield {"type": "content_block_start", "index": index, "content_block": start}
         yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
-        yield {"type": "content_block_stop", "index": index}
-    delta = {"stop_reason": message["stop_reason"], "stop_sequence": None}
+        yield {"type": "content_block_stop", "index": index} | ({"incomplete": True} if block is incomplete else {})
+    delta = {"stop_reason": message["stop_reason"], "stop_sequence": None, "container": message.get("container")}
     late = {key: message[key] for key in ("context_management", "input_transformations") if key in message}
     yield {"type": "message_delta", "delta": delta, "usage": message["usage"], **late}
     yield {"type": "message_stop"}

@@ -21,3 +21,16 @@ def result(id, content):
 
 def dump(value):
     return json.dumps(value, ensure_ascii=False)
+
+
+def unmarked(messages):
+    """Messages as they were before Fourfold marked them for the cache. A lone marked text becomes a string again."""
+
+    def bare(message):
+        content = message["content"]
+        if not isinstance(content, list) or not any("cache_control" in block for block in content):
+            return message
+        blocks = [{key: value for key, value in block.items() if key != "cache_control"} for block in content]
+        return {**message, "content": blocks[0]["text"] if [set(b) for b in blocks] == [{"type", "text"}] else blocks}
+
+    return [bare(message) for message in messages]

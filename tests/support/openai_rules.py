@@ -1,5 +1,6 @@
 """What Chat Completions refuses, sharing no logic with Fourfold's own window code."""
 
+import json
 import re
 
 
@@ -12,6 +13,7 @@ def chat_problems(request):
         found.append("system: belongs in messages")
     if request.get("tools") == []:
         found.append("tools: must not be empty")
+    found += [*_tools(request), *_turns(request)]
     for tool in request.get("tools") or []:
         name = tool.get(tool.get("type"), {}).get("name", "")
         if not re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", name):
@@ -39,3 +41,37 @@ def chat_problems(request):
         elif message.get("tool_call_id") in unanswered:
             unanswered.remove(message["tool_call_id"])
     return found + ([f"messages: tool calls {unanswered} have no answer"] if unanswered else [])
+
+
+def _tools(request):
+    tools, model = request.get("tools") or [], request.get("model") or ""
+    if len(tools) > 128:
+        yield "tools: at most 128 are allowed"
+    reasons = model.startswith("gpt-5.6") and request.get("reasoning_effort") != "none"
+    if tools and (reasons or model.startswith("gpt-6-astra")):
+        yield "tools: this model takes function tools only through the Responses API"
+    for function in (tool["function"] for tool in tools if tool.get("function", {}).get("strict")):
+        yield from _loose(function["parameters"])
+
+
+def _loose(schema):
+    fields = schema.get("properties", {})
+    if fields and (schema.get("additionalProperties") is not False or set(schema.get("required", ())) != set(fields)):
+        yield "tools: a strict object is closed, and requires all of its fields"
+    for child in [*fields.values(), *filter(None, [schema.get("items")])]:
+        yield from _loose(child)
+
+
+def _turns(request):
+    """What particular models and their chat templates need."""
+    model, messages = request.get("model") or "", request.get("messages") or []
+    if "gemma" in model:
+        roles = "".join(message["role"][0] for message in messages)
+        if not re.fullmatch(r"s?u[uat]*", roles) or re.search("aa|uu", roles):
+            yield f"messages: roles must alternate, not {roles}"
+    for at, message in enumerate(messages):
+        calls = message.get("tool_calls") or []
+        if "gemini-3" in model and calls and "thought_signature" not in json.dumps(calls[0].get("extra_content")):
+            yield f"messages.{at}: a function call is missing its thought_signature"
+        if "deepseek" in model and calls and "reasoning_content" not in message:
+            yield f"messages.{at}: reasoning_content must be passed back"

@@ -11,7 +11,7 @@ from fourfold.core.window.models import budget_of, scale_of
 from fourfold_schemas.log import Setup
 from fourfold_schemas.policy import Policy
 from tests.support.anthropic_rules import problems
-from tests.support.messages import assistant, call, dump, result, user
+from tests.support.messages import assistant, call, dump, result, unmarked, user
 from tests.support.offline import Offline
 from tests.support.openai_rules import chat_problems
 
@@ -52,7 +52,7 @@ def test_unknown_blocks_and_fields_come_back_unchanged():
         assistant([{"type": "thinking", "thinking": "", "signature": "s"}, call("a") | {"caller": {"type": "direct"}}]),
         user([result("a", [{"type": "sculpture"}])]),
     ]
-    assert Offline().turn(messages, policy=BARE).request["messages"] == messages
+    assert unmarked(Offline().turn(messages, policy=BARE).request["messages"]) == messages
 
 
 def test_a_session_can_change_its_format():
@@ -88,7 +88,7 @@ def test_results_come_first_and_together_however_they_were_published():
     session = Offline()
     session.turn([user("Hi"), assistant([call("a"), call("b")]), user("wait"), user([result("b", "2")])], mode="append")
     messages = session.turn([user([{"type": "text", "text": " "}, result("a", "1")])]).request["messages"]
-    assert messages[2:] == [user([result("b", "2"), result("a", "1")]), user("wait")]
+    assert unmarked(messages)[2:] == [user([result("b", "2"), result("a", "1")]), user("wait")]
 
 
 def test_callers_breakpoints_never_pile_up():
@@ -103,7 +103,7 @@ def test_a_long_opening_request_stays_cached_across_rewrites():
     system = [{"type": "text", "text": f"rule {n}", **mark} for n in range(3)]
     reply = session.turn([user("task " * 600)], system=system, policy={"budget": 3000})
     while not reply.receipt.rewritten:
-        assert reply.request["messages"][0] == user("task " * 600)
+        assert unmarked(reply.request["messages"])[0] == user("task " * 600)
         reply = session.turn([assistant("word " * 200), user("Go on.")])
     assert reply.request["messages"][0] == user([{"type": "text", "text": "task " * 600, **mark}])
     assert problems(reply.request) == []

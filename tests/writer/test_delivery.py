@@ -18,7 +18,7 @@ from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.subjects import Key
 from fourfold_schemas.turns import Reply, Turn
 from fourfold_schemas.work import Task
-from tests.support.messages import assistant, user
+from tests.support.messages import assistant, unmarked, user
 
 KEY = Key.session("default", "s", None)
 
@@ -114,7 +114,8 @@ async def test_a_dead_worker_ends_in_a_typed_failure_and_the_same_id_tries_again
             assert (error.type, error.stored, error.transient) == ("deadline_exceeded", kept, True)
         async with working(runtime, "selector"), working(runtime, "compressor"):
             await submit(runtime.bus, runtime.settings, "default", "warm", Turn(messages=[user("Hello")]))
-            assert (await play(runtime, user("Hello"), turn_id="t", timeout=1.5)).request["messages"] == [user("Hello")]
+            reply = await play(runtime, user("Hello"), turn_id="t", timeout=1.5)
+            assert unmarked(reply.request["messages"]) == [user("Hello")]
             await emptied(runtime, INBOX)
     assert await stored(runtime) == [user("Hello")]
 

@@ -11,7 +11,7 @@ from anthropic.types import Message
 from fourfold.client import AsyncClient, Client, FourfoldError
 from fourfold_schemas.turns import MAX_BODY_BYTES
 from tests.support.anthropic_rules import problems
-from tests.support.messages import assistant, call, dump, result, user
+from tests.support.messages import assistant, call, dump, result, unmarked, user
 from tests.support.processes import free_port
 
 TIGHT = {"budget": 1000, "token_scale": 1.0}
@@ -25,7 +25,7 @@ def refusal(function, *args, **kwargs):
 
 def test_a_turn_comes_back_as_a_request_whose_claims_add_up(client, session):
     reply = client.turn(session, "Where is ORD-48213?", system="Be brief.", model="claude-opus-5-6")
-    assert reply.request["messages"] == [user("Where is ORD-48213?")]
+    assert unmarked(reply.request["messages"]) == [user("Where is ORD-48213?")]
     assert reply.request["system"][0]["text"] == "Be brief."
     assert problems(reply.request) == []
     assert sum(reply.receipt.claims.values()) - reply.receipt.claims["reply"] == reply.tokens > 0
@@ -44,7 +44,7 @@ def test_an_id_gives_its_first_reply_again_however_old(client, session):
 def test_the_same_message_three_times_is_three_messages(client, session):
     for _ in range(3):
         reply = client.turn(session, "yes")
-    assert reply.request["messages"] == [user("yes")] * 3
+    assert unmarked(reply.request["messages"]) == [user("yes")] * 3
 
 
 def test_racing_turns_and_their_copies_are_each_stored_once(client, session):
@@ -71,7 +71,7 @@ def test_appends_enter_the_next_window_and_page_back_as_published(client, sessio
     history = [(assistant if n % 2 else user)(f"line {n}", at="2026-01-02 03:04", name="Ana") for n in range(1201)]
     for start in range(0, len(history), 400):
         assert client.turn(session, history[start : start + 400], mode="append").request == {}
-    assert client.turn(session).request["messages"][-1] == user("line 1200")
+    assert unmarked(client.turn(session).request["messages"])[-1] == user("line 1200")
     first = client.messages(session)
     rest = client.messages(session, first.next)
     assert first.messages + rest.messages == history and rest.next is None
@@ -104,7 +104,7 @@ def test_bad_input_names_its_field_and_the_session_goes_on(client, session, fiel
     client.turn(session, "one", user=session, policy=TIGHT)
     error = refusal(client.turn, session, **({"messages": "lost"} | fields))
     assert (error.type, error.field, error.stored) == (kind, field, False)
-    assert client.turn(session, "two").request["messages"] == [user("one"), user("two")]
+    assert unmarked(client.turn(session, "two").request["messages"]) == [user("one"), user("two")]
 
 
 @pytest.mark.parametrize(
@@ -138,7 +138,7 @@ def test_a_first_message_past_the_budget_and_the_payload_limit_is_kept_whole(cli
 def test_a_window_past_the_payload_limit_arrives_whole(client, session):
     text = "interdisciplinary " * 70_000
     reply = client.turn(session, text, policy={"budget": 900_000, "recall": "off"})
-    assert reply.request["messages"] == [user(text)] and client.reply(session, reply.turn_id) == reply
+    assert unmarked(reply.request["messages"]) == [user(text)] and client.reply(session, reply.turn_id) == reply
 
 
 @pytest.mark.parametrize("backend_answers", [False, True])
@@ -172,7 +172,7 @@ def test_the_sdks_own_response_can_be_published_with_its_usage(client, session):
     content = [{"type": "text", "text": "Done."}]
     response = Message(id="msg_1", type="message", role="assistant", model="m", content=content, usage=usage)
     reply = client.turn(session, [response, user("Thanks")], usage=response.usage)
-    assert reply.request["messages"][1] == assistant(content)
+    assert unmarked(reply.request["messages"])[1] == assistant(content)
     assert reply.receipt.token_scale > 2 * first.receipt.token_scale
 
 

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from fourfold.core.compress.decision import compress
+from fourfold.core.window.models import tightened
 from fourfold.core.window.replies import reply_for
-from fourfold.core.window.sealing import seal
+from fourfold.core.window.sealing import overrun, seal
 from fourfold.core.window.state import evolve
 from fourfold.core.write.admission import admit, ticket_for
 from fourfold_schemas.errors import ErrorReply, FourfoldError
@@ -38,6 +39,8 @@ def after_select(task: SelectTurn, selection: Selection, answers: Mapping[str, A
 def compressed(task: CompressTurn, state: State) -> IsolateTurn | CommitTurn:
     """Only a draft with material that is too large to show goes by the isolator."""
     draft = compress(state, task.selection, task.answers)
+    if excess := overrun(state, task.answers, draft):
+        draft = compress(tightened(state, excess), task.selection, task.answers)
     onward = IsolateTurn if draft.reads else CommitTurn
     return onward(key=task.key, job=task.job, answers=task.answers, selection=task.selection, draft=draft)
 

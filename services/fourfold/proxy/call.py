@@ -152,9 +152,18 @@ def _policy(body: Json, headers: Mapping[str, str], settings: Settings, prefill:
         fixed["compression"] = "fourfold"  # The field is taken, so the provider cannot be asked to keep the budget.
     if (body.get("tool_choice") or {}).get("type") == "tool":
         fixed["max_tools"] = None  # The tool that is forced must be on offer.
+    if _bars_own_tools(body):
+        fixed["own_tools"] = ()
     if prefill:
         fixed["budget"] = max(1, policy.budget - len(to_json(prefill)) // 2)
     return policy.model_copy(update=fixed)
+
+
+def _bars_own_tools(body: Json) -> bool:
+    """The reply must be one particular call, or the request has no tools and says what its reply must be."""
+    choice, output = (body.get("tool_choice") or {}).get("type"), body.get("output_config")
+    shaped = body.get("output_format") or (isinstance(output, dict) and output.get("format"))
+    return choice == "tool" or bool(not body.get("tools") and (shaped or choice))
 
 
 def _clients_own(headers: Mapping[str, str]) -> str | None:

@@ -7,14 +7,16 @@ from urllib.parse import quote
 
 import httpx2
 from fastapi import Request
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 from starlette.types import Send
 
+from fourfold.core.text.json_reader import read_object
 from fourfold.core.window.content import as_blocks
+from fourfold.core.window.own_tools import DEFINITIONS
 from fourfold.proxy.call import SESSION, ClientRequest
 from fourfold.proxy.conversation import Conversation
 from fourfold.proxy.errors import error_body
-from fourfold.proxy.replies import Streamed, is_own_call, summed, window_usage
+from fourfold.proxy.replies import Streamed, carried, reported, summed, window_usage, without_own_calls
 from fourfold.proxy.upstream import Upstream, passed_on, with_window
 from fourfold_schemas.base import Json
 from fourfold_schemas.blocks import CallBlock
@@ -35,7 +37,8 @@ class Exchange:
         self._conversation, self._upstream = conversation, upstream
         self._streaming = False
         self._shown: list[Json] = []
-        self._usage: Json | None = None
+        self._billed: Json = {}
+        self._container: Json | None = None
 
     async def count(self) -> None:
         body = with_window(self._call.body, await self._conversation.preview(), self._call.prefill)
@@ -64,14 +67,20 @@ class Exchange:
         body = with_window(call.body, window, [] if done else call.prefill)
         if done == MAX_ROUNDS and (body.get("tool_choice") or {}).get("type") in (None, "auto"):
             body["tool_choice"] = {"type": "none"}
-        own = _names(window) - _names(call.body)
+        if self._container:
+            body["container"] = carried(body.get("container"), self._container)
+        # A model that has seen the recall tool in its history may call it where it is held back.
+        recall = {DEFINITIONS["recall"]["name"]} if "recall" in call.policy.own_tools else set()
+        own = (_names(window) | recall) - _names(call.body)
         stream = Streamed(own, len(self._shown), self._streaming) if body.get("stream") else None
         async with self._upstream.post("/v1/messages", self._request, body) as response:
             try:
                 message = await self._receive(response, stream)
                 if message is None:
                     return None
-                shown = [block for block in message["content"] if not is_own_call(block, own)]
+                changes = without_own_calls(message, own)
+                shown: list[Json] = (message | changes)["content"]
+                self._container = message.get("container") or self._container
                 usage = window_usage(message, body)
             except (ValueError, LookupError, TypeError, AttributeError):
                 raise _not_a_message() from None
@@ -79,7 +88,7 @@ class Exchange:
         prefill = [block for part in call.prefill for block in as_blocks(part["content"])]
         content = [*([] if done else prefill), *(message["content"] if calls else shown)]
         self._shown += shown
-        self._usage = summed(self._usage, message.get("usage"))
+        self._billed = summed(self._billed, message.get("usage"))
         if calls and not any(CallBlock.matches(block) for block in shown):
             if done == MAX_ROUNDS:
                 raise FourfoldError.of("internal", f"The model still called only our tools after {done} rounds.")
@@ -87,10 +96,13 @@ class Exchange:
         if done or calls:
             await conversation.hide(content, usage, "append")
         await conversation.close(prefill + self._shown, usage)
+        totals = {"usage": reported(message.get("usage"), self._billed)} if done else {}
+        container = {"container": self._container} if done and self._container else {}
         if stream:
-            await self._emit(stream.ending | ({"usage": self._usage} if done else {}), {"type": "message_stop"})
-        elif done or len(shown) < len(message["content"]):
-            await self._respond(response, to_json(message | {"content": self._shown, "usage": self._usage}))
+            ending = stream.ending | totals | {"delta": stream.ending["delta"] | container}
+            await self._emit(ending, {"type": "message_stop"})
+        elif done or changes:
+            await self._respond(response, to_json(message | changes | {"content": self._shown} | totals | container))
         else:
             await self._respond(response, response.content)
         return None
@@ -98,12 +110,12 @@ class Exchange:
     async def _receive(self, response: httpx2.Response, stream: Streamed | None) -> Json | None:
         """The model's whole message, or None once the provider's error has been passed on."""
         if response.status_code == 200:
-            return await self._relay(response, stream) if stream else dict(from_json(await response.aread()))
+            return await self._relay(response, stream) if stream else _parsed(await response.aread())
         data = await response.aread()
         if not self._streaming:
             await self._respond(response, data)
         else:
-            await self._emit({"type": "error", "error": from_json(data)["error"]})
+            await self._emit({"type": "error", "error": _parsed(data)["error"]})
         return None
 
     async def _relay(self, response: httpx2.Response, stream: Streamed) -> Json | None:
@@ -111,7 +123,7 @@ class Exchange:
         async for sent in events:
             if not sent.data:
                 continue
-            event = from_json(sent.data)
+            event = _parsed(sent.data.encode())
             if not self._streaming:
                 await self._start(response)
                 self._streaming = True
@@ -148,6 +160,13 @@ async def _drain(events: AsyncIterator[object]) -> None:
         async with asyncio.timeout(1):
             async for _ in events:
                 pass
+
+
+def _parsed(data: bytes) -> Json:
+    try:
+        return read_object(data)
+    except FourfoldError:
+        raise _not_a_message() from None
 
 
 def _names(request: Json) -> set[str]:

@@ -6,13 +6,16 @@ from contextlib import suppress
 from typing import Any
 
 from pydantic import ValidationError
-from pydantic_core import from_json
 
+from fourfold.core.text.json_reader import read_json
+from fourfold.core.window.calibration import is_one_request
 from fourfold_schemas.base import Json
 from fourfold_schemas.blocks import CallBlock
+from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.turns import Usage
 
 _COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_OF_INPUT = ("cache_creation", "iterations")
 
 
 def is_own_call(block: Json, own: Collection[str]) -> bool:
@@ -21,14 +24,34 @@ def is_own_call(block: Json, own: Collection[str]) -> bool:
 
 def window_usage(message: Json, request: Json) -> Usage | None:
     """The reported size of the window, unless the provider added to it or took from it."""
-    usage = message.get("usage") or {}
-    edited = (message.get("context_management") or {}).get("applied_edits") or len(usage.get("iterations") or ()) > 1
-    ran_tools = any(block["type"].endswith(("_tool_use", "_tool_result")) for block in message["content"])
-    if edited or ran_tools or request.get("mcp_servers") or request.get("compaction"):
+    usage, tools = message.get("usage") or {}, request.get("tools") or ()
+    undeclared = request.get("mcp_servers") and not any("mcp_server_name" in tool for tool in tools)
+    if undeclared or request.get("compaction") or not is_one_request(usage, [{"role": "assistant"} | message]):
         return None
     with suppress(ValidationError):
         return Usage(**{name: usage.get(name) for name in _COUNTS})
     return None
+
+
+def reported(last: Json | None, billed: Json) -> Json:
+    """The `usage` of several rounds. Clients size their context from its input, so that is the last round's alone."""
+    last = last or {}
+    inputs = {name: last.get(name) or 0 for name in _COUNTS}
+    return billed | inputs | {name: last.get(name) for name in _OF_INPUT if name in billed} | {"billed": billed}
+
+
+def carried(asked: Any, container: Json) -> Any:
+    """The `container` field of the next round: the one that the last round ran in, with the client's settings."""
+    return asked | {"id": container["id"]} if isinstance(asked, dict) else container["id"]
+
+
+def without_own_calls(message: Json, own: Collection[str]) -> Json:
+    """The message's fields that must change for the client not to see Fourfold's tools."""
+    content = [block for block in message["content"] if not is_own_call(block, own)]
+    changes: Json = {"content": content} if len(content) < len(message["content"]) else {}
+    unfinished = message.get("incomplete_content") or []
+    theirs = [block for block in unfinished if block["type"] != "incomplete_tool_use" or block["name"] not in own]
+    return changes | ({"incomplete_content": theirs} if theirs != unfinished else {})
 
 
 def summed(first: Any, second: Any) -> Any:
@@ -75,6 +98,8 @@ class Streamed:
             case _:
                 return event
         place = self._places.get(event["index"])
+        if event.get("incomplete"):
+            self._discard(event["index"])
         return None if place is None else event if place == event["index"] else event | {"index": place}
 
     def message(self) -> Json:
@@ -83,8 +108,8 @@ class Streamed:
             if field != "partial_json":
                 block[field] = (block.get(field) or "") + text
             elif text:
-                with suppress(ValueError):  # A call that was cut off by `max_tokens`.
-                    block["input"] = from_json(text)
+                with suppress(FourfoldError):  # A call that was cut off by `max_tokens`.
+                    block["input"] = read_json(text.encode())
         late = {name: count for name, count in (self.ending.get("usage") or {}).items() if count is not None}
         message: Json = self._message | self.ending["delta"]
         return message | {
@@ -92,6 +117,13 @@ class Streamed:
             "usage": (self._message.get("usage") or {}) | late,
             "context_management": self.ending.get("context_management"),
         }
+
+    def _discard(self, index: int) -> None:
+        """An incomplete block is no part of the message, for the client or for us, and the next one takes its place."""
+        del self._blocks[index]
+        self._next -= self._places.pop(index, None) is not None
+        for key in [key for key in self._pieces if key[0] == index]:
+            del self._pieces[key]
 
     def _extend(self, index: int, delta: Json) -> None:
         block = self._blocks[index]

@@ -9,6 +9,7 @@ import httpx2
 from fastapi import Request
 from pydantic_core import to_json
 
+from fourfold.core.window.content import as_blocks, unmarked
 from fourfold_schemas.base import Json
 from fourfold_schemas.errors import FourfoldError
 
@@ -34,7 +35,19 @@ def passed_on(headers: Headers) -> Headers:
 def with_window(body: Json, window: Json, prefill: list[Json]) -> Json:
     """The client's request around the window. Its own `context_management` and unknown fields stay."""
     rest = {name: value for name, value in body.items() if name not in ("system", "tools")}
+    if any(
+        "cache_control" in block for message in reversed(window["messages"]) for block in as_blocks(message["content"])
+    ):
+        rest.pop("cache_control", None)  # The window's breakpoints may take all four places.
+        prefill = [
+            message | {"content": list(map(unmarked, message["content"]))} if _has_blocks(message) else message
+            for message in prefill
+        ]
     return rest | window | {"messages": window["messages"] + prefill}
+
+
+def _has_blocks(message: Json) -> bool:
+    return isinstance(message["content"], list)
 
 
 class Upstream:

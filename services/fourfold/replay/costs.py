@@ -1,14 +1,25 @@
 """What windows cost under prompt caching, beside sending the whole conversation every time."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
+from fourfold.core.window.catalogue import Prices, prices_of
 from fourfold.core.window.content import published_total
 from fourfold.core.window.models import scaled
 from fourfold_schemas.inspection import TurnRow
-from fourfold_schemas.log import Accepted, Event, Failed, State, Windowed
+from fourfold_schemas.log import Accepted, Event, Failed, Setup, State, Windowed
 
-PRICES = {"5m": (0.1, 1.25), "1h": (0.1, 2.0), "off": (1.0, 1.0)}
-"""A token read from the cache and one written to it, in uncached input tokens. Expiry is not priced."""
+_USUAL = Prices(fresh=1, cache_read=0.1, cache_write=1.25, cache_write_1h=2)
+"""For a model that the table does not list."""
+
+
+def cost_of(setup: Setup, at: datetime, tokens: int, cached: int) -> float:
+    """A request's cost in uncached input tokens, at its model's own cache prices. Expiry is not priced."""
+    if setup.policy.cache == "off":
+        return tokens
+    prices = (prices_of(setup.model, at, tokens) if setup.model else None) or _USUAL
+    write = prices.cache_write_1h if setup.policy.cache == "1h" else prices.cache_write
+    return round((prices.cache_read * cached + write * (tokens - cached)) / prices.fresh, 2)
 
 
 @dataclass
@@ -30,7 +41,7 @@ class Meter:
         if not isinstance(event, Windowed):
             return TurnRow(turn=before.turns, failed=True) if isinstance(event, Failed) else None
         setup, prompt, receipt = before.setup, before.prompt, event.receipt
-        read, write = PRICES[setup.policy.cache]
+        at = before.open.ticket.deadline
         claims = {claim: size for claim, size in receipt.claims.items() if claim != "reply"}
         tokens = sum(claims.values())
         whole = prompt.system_tokens + sum(prompt.tool_tokens.values()) + self.published
@@ -42,7 +53,7 @@ class Meter:
             claims=claims,
             rewritten=receipt.rewritten,
             warnings=len(receipt.warnings),
-            cost=round(read * receipt.cached_tokens + write * (tokens - receipt.cached_tokens), 2),
+            cost=cost_of(setup, at, tokens, receipt.cached_tokens),
             everything=everything,
-            everything_cost=round(read * cached + write * (everything - cached), 2),
+            everything_cost=cost_of(setup, at, everything, cached),
         )

@@ -7,8 +7,9 @@ from itertools import accumulate
 from fourfold.core.select.intent import tools_in_use
 from fourfold.core.select.tools import ToolMatch, narrow
 from fourfold.core.window.content import inner
-from fourfold.core.window.frame import can_defer
+from fourfold.core.window.frame import can_defer, is_provided
 from fourfold.core.window.models import raw_budget
+from fourfold.core.window.own_tools import most_tools
 from fourfold_schemas.blocks import ToolReferenceBlock
 from fourfold_schemas.log import State
 from fourfold_schemas.window import Answer
@@ -19,7 +20,7 @@ FOUND_TOOLS = 3
 
 def is_narrowed(state: State) -> bool:
     """A caller that defers tools itself has its own way of finding them."""
-    limit, tools = state.setup.policy.max_tools, state.prompt.tools
+    limit, tools = most_tools(state), state.prompt.tools
     return limit is not None and len(tools) > limit and not any(tool.get("defer_loading") for tool in tools)
 
 
@@ -33,8 +34,8 @@ class Toolset:
     def __post_init__(self) -> None:
         state, sizes = self.state, self.state.prompt.tool_tokens
         # A provider's own tools have no description to match, so they are always offered.
-        self._fixed = [name for name, tool in zip(sizes, state.prompt.tools, strict=True) if _is_providers(tool)]
-        self._limit = max((state.setup.policy.max_tools or 0) - len(self._fixed), 1)
+        self._fixed = [name for name, tool in zip(sizes, state.prompt.tools, strict=True) if is_provided(tool)]
+        self._limit = max((most_tools(state) or 0) - len(self._fixed), 1)
         before = (state.window.frame.tools or ()) if state.window.sent else ()
         self.offered = [name for name in before if name in sizes and name not in self._fixed]
         self._deferred = can_defer(state.setup) and "find_tools" in state.setup.policy.own_tools
@@ -61,10 +62,6 @@ class Toolset:
             room = (raw_budget(self.state.setup) - self.state.prompt.system_tokens) * 2 // 3
             chosen = chosen[: max(sum(size <= room for size in accumulate(sizes[name] for name in chosen)), 1)]
         return tuple(name for name in sizes if name in chosen or name in self._fixed)
-
-
-def _is_providers(tool: dict[str, object]) -> bool:
-    return tool.get("type") not in (None, "custom", "function")
 
 
 def _referenced(state: State) -> set[str]:

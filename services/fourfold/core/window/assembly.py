@@ -1,9 +1,13 @@
-"""A committed window becomes a request. Stored windows are rebuilt by this code, so its output may never change."""
+"""A committed window becomes a request. Stored windows are rebuilt by this code, so its output may never change.
+
+A change needs a new `Frame.layout`, or another field that only new windows have.
+"""
 
 from collections.abc import Sequence
 
 from fourfold.core.window.content import inner, unmarked
 from fourfold.core.window.formats import format_named
+from fourfold.core.window.rules.system_messages import said_by_the_user
 from fourfold_schemas.base import Json
 from fourfold_schemas.blocks import CallBlock, ResultBlock, ToolReferenceBlock
 from fourfold_schemas.log import State
@@ -12,8 +16,12 @@ from fourfold_schemas.window import Part
 
 def assemble(state: State) -> Json:
     prompt, frame, setup = state.prompt, state.window.frame, state.setup
-    groups = _messages([_declared(part, state) if part.kind == "answer" else part for part in state.window.parts])
-    request = format_named(setup.format).write_request(prompt, _tools(state), groups, setup.policy)
+    parts = [_declared(part, state) if part.kind == "answer" else part for part in state.window.parts]
+    if not frame.system_role:
+        parts = [said_by_the_user(part) if part.role == "system" else part for part in parts]
+    request = format_named(setup.format).write_request(
+        prompt, _tools(state), _messages(parts), setup.policy, state.window
+    )
     return request | (frame.fields or {})
 
 

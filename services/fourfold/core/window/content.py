@@ -7,16 +7,16 @@ from typing import Any
 from pydantic_core import to_json
 
 from fourfold.core.text.tokens import count
-from fourfold.core.window.media import media_tokens
+from fourfold.core.window.media import media_tokens, medium_of
 from fourfold_schemas.base import Json
-from fourfold_schemas.blocks import CallBlock, ResultBlock, TextBlock, ThinkingBlock
+from fourfold_schemas.blocks import BrowserStateBlock, CallBlock, ResultBlock, TextBlock, ThinkingBlock
 from fourfold_schemas.messages import Message
 from fourfold_schemas.window import Part, PartKind
 
 _TOKENS = attrgetter("tokens")
 BLOCK_OVERHEAD = 3
 SEALED_CHARACTERS_PER_TOKEN = 5
-"""Thinking comes back encrypted in base64, and is billed at its full length even when its text is a summary."""
+"""Thinking and search results come back encrypted in base64, and are billed as the text within."""
 
 
 def compact_json(value: Any) -> str:
@@ -59,6 +59,11 @@ def inner(block: Json) -> list[Json]:
     return []
 
 
+def media_in(block: Json) -> list[Json]:
+    """The images, PDFs and audio that a block is or holds."""
+    return [block] if medium_of(block) else [item for held in inner(block) for item in media_in(held)]
+
+
 def block_text(block: Json) -> str:
     """What a block says. Media, thinking and unknown blocks say nothing."""
     match block.get("type"):
@@ -83,7 +88,7 @@ def _unspoken_tokens(block: Json) -> int:
         case None:
             return 0
         case "text":
-            return count(compact_json(block["citations"])) if block.get("citations") else 0
+            return json_tokens(block["citations"]) if block.get("citations") else 0
         case CallBlock.TYPE:
             return count(" ".join(_keys(CallBlock(block).input)))
         case ResultBlock.TYPE:
@@ -95,7 +100,33 @@ def _unspoken_tokens(block: Json) -> int:
         case _ if ThinkingBlock.matches(block):
             thought = ThinkingBlock(block)
             return max(count(thought.text), len(thought.seal) // SEALED_CHARACTERS_PER_TOKEN)
-    return count(compact_json(block))
+    return json_tokens(block)
+
+
+def json_tokens(value: Any) -> int:
+    """Raw tokens of JSON that a provider wrote. Media and ciphertext within it cost what they stand for."""
+    hidden = 0
+
+    def readable(item: Any) -> Any:
+        nonlocal hidden
+        if isinstance(item, list):
+            return list(map(readable, item))
+        if not isinstance(item, dict):
+            return item
+        if (price := media_tokens(item)) is not None:
+            hidden += price
+            return None
+        sealed = {key for key, held in item.items() if isinstance(held, str) and _is_sealed(key, item)}
+        hidden += sum(len(item[key]) for key in sealed) // SEALED_CHARACTERS_PER_TOKEN
+        return {key: readable(held) for key, held in item.items() if key not in sealed and key != "cited_text"}
+
+    return count(compact_json(readable(value))) + hidden
+
+
+def _is_sealed(key: str, item: Json) -> bool:
+    return (
+        key.startswith("encrypted_") or key == "signature" or (key == "data" and "encrypted" in str(item.get("type")))
+    )
 
 
 def added(kind: PartKind, n: int, text: str, sources: tuple[str, ...] = ()) -> Part:
@@ -105,13 +136,27 @@ def added(kind: PartKind, n: int, text: str, sources: tuple[str, ...] = ()) -> P
 
 
 def recast(part: Part, kind: PartKind, block: Json) -> Part:
-    """`part` with another block in its place."""
-    return part.model_copy(update={"kind": kind, "block": block, "tokens": block_tokens(block), "native": None})
+    """`part` with another block in its place. A call keeps the fields that it was published with."""
+    unseen = not part.tokens and part.type == block.get("type")
+    changes = {"kind": kind, "block": block, "tokens": 0 if unseen else block_tokens(block), "measured": False}
+    native = _without_arguments(part.native) if part.native and CallBlock.matches(block) else None
+    return part.model_copy(update=changes | {"native": native, "altered": native is not None})
+
+
+def _without_arguments(native: Json) -> Json:
+    return {
+        key: _without_arguments(value) if key in ("function", "custom") and isinstance(value, dict) else value
+        for key, value in native.items()
+        if key not in ("arguments", "input")
+    }
 
 
 def reworded(part: Part, kind: PartKind, text: str) -> Part:
-    """`part` saying `text` instead. A tool result stays a result of the same call."""
-    return recast(part, kind, part.block | {"content": text} if part.is_result else text_block(text))
+    """`part` saying `text` instead. A tool result stays a result of the same call, with the browser's state."""
+    if not part.is_result:
+        return recast(part, kind, text_block(text))
+    kept = [block for block in inner(part.block) if BrowserStateBlock.matches(block) and kind != "cleared"]
+    return recast(part, kind, part.block | {"content": [text_block(text), *kept] if kept else text})
 
 
 def total(parts: Iterable[Part]) -> int:

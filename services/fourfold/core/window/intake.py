@@ -1,20 +1,25 @@
 """Stored messages become parts, repaired so that the provider accepts them."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from fourfold.core.window.content import added, block_tokens, compact_json, recast, text_block, unmarked
+from fourfold.core.text.tokens import count, tail
+from fourfold.core.window.content import added, block_tokens, compact_json, json_tokens, recast, text_block, unmarked
 from fourfold.core.window.formats import format_named
+from fourfold.core.window.loading import loaded_by
+from fourfold.core.window.models import raw_budget
 from fourfold.core.window.references import exact_text, reference
 from fourfold_schemas.base import Format, Json
-from fourfold_schemas.blocks import ResultBlock, TextBlock
+from fourfold_schemas.blocks import ResultBlock, ServerCallBlock, ServerResultBlock, TextBlock
 from fourfold_schemas.log import State
 from fourfold_schemas.messages import Message
 from fourfold_schemas.receipt import Edit
 from fourfold_schemas.window import Answer, Part
 
 _UNSAFE = re.compile(r"[^a-zA-Z0-9_-]")
+_REASONING_SHARE = 3
+"""One reply's reasoning may take the budget divided by this."""
 NO_RESULT = Answer(content="No result was recorded for this call.", is_error=True)
 
 
@@ -32,6 +37,17 @@ def is_spoken(part: Part) -> bool:
     return part.role == "user" and part.ref is not None and not part.is_result and part.kind != "repair"
 
 
+def is_pause(part: Part) -> bool:
+    """Whether the provider carries on from a reply that ends with this part."""
+    return part.type in (*ServerCallBlock.TYPES, "compaction") or ServerResultBlock.matches(part.block)
+
+
+def result_for(call: Part, answer: Answer) -> Json:
+    content = answer.content if isinstance(answer.content, str) else list(answer.content)
+    toolset = {"toolset_name": name} if (name := call.block.get("toolset_name")) else {}
+    return ResultBlock.make(call.as_call.id, content, answer.is_error) | toolset
+
+
 @dataclass
 class Intake:
     """The parts that extend a window."""
@@ -44,10 +60,10 @@ class Intake:
 
 def intake(state: State, answers: Mapping[str, Answer] | None = None, *, final: bool = True) -> Intake:
     """Place the pending messages. Unless `final`, no request follows, and the last calls may stay open."""
-    builder = _Builder(state.window.parts, answers or {})
+    builder = _Builder(state, answers or {})
     for message in state.pending:
         if not message.preamble:
-            builder.take(list(_parts(message)))
+            builder.take([*builder.reasoning(message), *parts] if (parts := list(_parts(message))) else [])
     if final:
         builder.finish(state.messages)
     else:
@@ -57,7 +73,7 @@ def intake(state: State, answers: Mapping[str, Answer] | None = None, *, final: 
 
 def _parts(message: Message) -> Iterator[Part]:
     published, blocks, format = message.published, blocks_of(message), format_named(message.format)
-    fields = format.read_extra(published)
+    fields = {key: value for key, value in format.read_extra(published).items() if key not in format.REASONING_FIELDS}
     extra = {message.format: fields} if fields else None
     calls = format.read_calls(published)
     natives = [*[None] * (len(blocks) - len(calls)), *calls]
@@ -81,6 +97,15 @@ def _parts(message: Message) -> Iterator[Part]:
         yield Part(role="system", n=message.n, block={}, tokens=block_tokens({}), extra=extra)
 
 
+def stray_text(result: Part) -> str:
+    return f"[A tool result that answers no open call]\n{exact_text([result.block])}"
+
+
+def _free(part: Part) -> Part:
+    """What running code calls, and what it gets back, is never shown to the model."""
+    return part.model_copy(update={"tokens": 0})
+
+
 def _is_blank(block: Json) -> bool:
     return TextBlock.matches(block) and not block["text"].strip()
 
@@ -100,8 +125,9 @@ def _tidied(block: Json) -> Json:
 class _Builder:
     """Keeps each call's result right after it. What else arrives between the two waits in `held`."""
 
-    def __init__(self, window: Sequence[Part], answers: Mapping[str, Answer]) -> None:
-        self.window, self.answers, self.result = window, answers, Intake()
+    def __init__(self, state: State, answers: Mapping[str, Answer]) -> None:
+        window = state.window.parts
+        self.state, self.window, self.answers, self.result = state, window, answers, Intake()
         self.held: list[Part] = []
         self.ids: set[str] | None = None
         self.last = window[-1] if window else None
@@ -115,6 +141,23 @@ class _Builder:
             elif part.is_call and part.as_call.id not in answered:
                 self.open.insert(0, part)
         self.result.last_calls = list(self.open)
+
+    def reasoning(self, message: Message) -> list[Part]:
+        """A reply's reasoning fields as a part of their own, which stays or leaves with the reply."""
+        names = format_named(message.format).REASONING_FIELDS
+        fields = {name: value for name in names if (value := message.published.get(name)) is not None}
+        if not fields:
+            return []
+        part = Part(role=message.role, n=message.n, block={}, tokens=0, pin=bool(message.published.get("pin")))
+        most, tokens = raw_budget(self.state.setup) // _REASONING_SHARE, 0
+        for name, value in fields.items():
+            size = count(value) if isinstance(value, str) else json_tokens(value)
+            if size > most and isinstance(value, str):
+                fields[name] = f"[The start is left out.] {tail(value, most)}"
+                size = count(fields[name])
+                self._repair("A reply's reasoning was too long for the budget, so only its end is sent.", None)
+            tokens += size
+        return [part.model_copy(update={"extra": {message.format: fields}, "tokens": tokens})]
 
     def take(self, parts: list[Part]) -> None:
         if parts and parts[0].role == "assistant":
@@ -146,14 +189,13 @@ class _Builder:
     def finish(self, n: int) -> None:
         self._close()
         last = self.last
-        paused = last and (last.type in ("server_tool_use", "compaction") or str(last.type).endswith("_tool_result"))
-        if last is None or (last.role == "assistant" and not paused):
+        if last is None or (last.role == "assistant" and not is_pause(last)):
             self._repair("A request must end with the user, so a user message was added.", last)
             self._emit(added("repair", n, "[Continue.]"))
 
     def _assistant(self, part: Part) -> None:
         if part.is_call:
-            part = self._identified(part)
+            part = _free(self._identified(part)) if part.as_call.runner else self._identified(part)
             self.open.append(part)
             self.result.last_calls.append(part)
         elif part.type in (ResultBlock.TYPE, "document", "image", "image_url", "file"):
@@ -166,7 +208,9 @@ class _Builder:
         if self.ids is None:
             self.ids = {part.as_call.id for part in self.window if part.is_call}
         published = call.as_call.id
-        id, name = _UNSAFE.sub("_", published) or "call", _UNSAFE.sub("_", call.as_call.name)[:128]
+        refused = format_named(self.state.setup.format).NOT_IN_CALL_ID
+        id = (refused.sub("_", published) if refused else published) or "call"
+        name = _UNSAFE.sub("_", call.as_call.name)[:128]
         while id in self.ids:
             id = f"{id[:24]}_{_UNSAFE.sub('_', call.ref or '')}"
         self.ids.add(id)
@@ -179,15 +223,28 @@ class _Builder:
         wanted = part.as_result.call_id
         call = next((c for c in self.open if wanted in (c.call, c.as_call.id)), None)
         if call is None:
-            text = f"[A tool result that answers no open call]\n{exact_text([part.block])}"
-            self.held.append(self._as_text(part, "A tool result answered no open call", text))
+            if running := self._running(wanted):
+                self._emit(part.model_copy(update={"block": part.as_result.answering(running)}))
+            else:
+                self.held.append(self._as_text(part, "A tool result answered no open call", stray_text(part)))
             return
         self.open.remove(call)
         if answer := self.answers.get(call.as_call.id):
             part = self._answered(call, answer, part.n)
         elif call.call is not None:
             part = part.model_copy(update={"block": part.as_result.answering(call.as_call.id)})
-        self._emit(part)
+        self._emit(_free(part) if call.as_call.runner else part)
+
+    def _running(self, published: str) -> str | None:
+        """The id in the window of the call published under this one, if its latest result said that more follow."""
+        latest: dict[str, Part] = {}
+        for part in reversed((*self.window, *self.result.parts)):
+            if part.is_result:
+                latest.setdefault(part.as_result.call_id, part)
+            elif part.is_call and published in (part.call, part.as_call.id):
+                result = latest.get(part.as_call.id)
+                return part.as_call.id if result and result.as_result.is_running else None
+        return None
 
     def _close(self) -> None:
         for call in self.open:
@@ -202,9 +259,8 @@ class _Builder:
 
     def _answered(self, call: Part, answer: Answer | None, n: int) -> Part:
         given = answer or NO_RESULT
-        content = given.content if isinstance(given.content, str) else list(given.content)
-        block = ResultBlock.make(call.as_call.id, content, given.is_error)
-        tokens = block_tokens(block) + given.hidden_tokens
+        block = result_for(call, given)
+        tokens = 0 if call.as_call.runner else block_tokens(block) + given.hidden_tokens
         if answer is None:
             return Part(role="user", kind="repair", n=n, block=block, tokens=tokens)
         part = Part(role="user", kind="answer", n=n, ref=call.ref, block=block, tokens=tokens)
@@ -219,5 +275,7 @@ class _Builder:
         self.result.repairs.append(Edit(move="write", type="repaired", detail=detail, refs=refs))
 
     def _emit(self, part: Part) -> None:
+        if (deferred := self.state.prompt.deferred_tokens) and (names := loaded_by(part.block)):
+            part = part.model_copy(update={"tokens": part.tokens + sum(deferred.get(name, 0) for name in names)})
         self.result.parts.append(part)
         self.last = part

@@ -1,8 +1,11 @@
 """Fourfold's own tools: what the model is told of them, and which calls are ours to answer."""
 
 from collections.abc import Container, Iterable
+from typing import Any
 
+from fourfold.core.window.formats import format_named
 from fourfold.core.window.intake import blocks_of, intake
+from fourfold.core.window.models import model_named
 from fourfold_schemas.base import Json
 from fourfold_schemas.blocks import CallBlock
 from fourfold_schemas.isolation import MAX_SUBTASKS
@@ -63,9 +66,24 @@ DEFINITIONS: dict[OwnTool, Json] = {
 
 
 def enabled(state: State) -> list[OwnTool]:
-    """A caller's tool of the same name wins."""
-    wanted = state.setup.policy.own_tools
-    return [own for own, tool in DEFINITIONS.items() if own in wanted and tool["name"] not in state.prompt.tool_tokens]
+    """Those that may be offered. A caller's tool of the same name wins, and so do its tools where places are few."""
+    setup, theirs, format = state.setup, state.prompt.tool_tokens, format_named(state.setup.format)
+    if not format.takes_own_tools(model_named(setup.model), bool(theirs)):
+        return []
+    ours = [own for own, tool in DEFINITIONS.items() if own in setup.policy.own_tools and tool["name"] not in theirs]
+    limit = setup.policy.max_tools
+    if format.MAX_TOOLS and len(theirs) <= min(format.MAX_TOOLS, limit or format.MAX_TOOLS):
+        ours = [own for own in ours if own != "find_tools"]
+        del ours[format.MAX_TOOLS - len(theirs) :]
+    return ours
+
+
+def most_tools(state: State) -> int | None:
+    """How many of the caller's tools one request may offer."""
+    limit, most = state.setup.policy.max_tools, format_named(state.setup.format).MAX_TOOLS
+    if most is None:
+        return limit
+    return min(limit or most, most - len(enabled(state)))
 
 
 def own_calls(state: State) -> list[tuple[OwnTool, Part]]:
@@ -73,7 +91,15 @@ def own_calls(state: State) -> list[tuple[OwnTool, Part]]:
     ours = {DEFINITIONS[own]["name"]: own for own in enabled(state)}
     if not _may_call(state, ours):
         return []
-    return [(ours[call.as_call.name], call) for call in intake(state).last_calls if call.as_call.name in ours]
+    calls = [call for call in intake(state).last_calls if call.as_call.name in ours]
+    return [(ours[c.as_call.name], c.model_copy(update={"block": _without_nulls(c.block)})) for c in calls]
+
+
+def _without_nulls(value: Any) -> Any:
+    """A strict tool is called with null for each field that the model leaves out."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return list(map(_without_nulls, value)) if isinstance(value, list) else value
 
 
 def _may_call(state: State, names: Container[str]) -> bool:

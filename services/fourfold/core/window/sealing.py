@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from fourfold.core.window.content import published_total
+from fourfold.core.window.content import published_total, total
 from fourfold.core.window.findings import fill
-from fourfold.core.window.models import budget_of, scale_of, scaled
+from fourfold.core.window.models import budget_of, raw_budget, reply_tokens, scale_of, scaled
+from fourfold.core.window.rules.book import conformed
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.isolation import Finding
 from fourfold_schemas.log import State, Windowed
@@ -19,6 +20,7 @@ _CLAIMS: dict[str, Claim] = {
     "recalled": "history",
     "note": "history",
 }
+_NEARLY_FULL = 0.8
 
 
 def seal(
@@ -29,8 +31,8 @@ def seal(
     draft: Draft,
     findings: Sequence[Finding],
 ) -> Windowed:
-    """The last word on the budget is here, whatever a worker proposed."""
-    draft = fill(draft, findings) if draft.reads else draft
+    """The last word on the budget and on the provider's rules is here, whatever a worker proposed."""
+    draft = conformed(state, answers, fill(draft, findings) if draft.reads else draft)
     setup, window = state.setup, state.window
     sizes = _sizes(state, draft)
     sent, budget = sum(sizes.values()), budget_of(setup)
@@ -49,7 +51,7 @@ def seal(
     repairs = dict.fromkeys(edit.detail for edit in draft.edits if edit.type == "repaired")
     receipt = Receipt(
         budget=budget,
-        claims=claims | {"reply": setup.policy.reply_tokens},
+        claims=claims | {"reply": reply_tokens(setup)},
         token_scale=scale_of(setup),
         cached_tokens=scaled(setup, cached),
         passages=draft.passages,
@@ -69,6 +71,14 @@ def seal(
         receipt=receipt,
         sent=sent,
     )
+
+
+def overrun(state: State, answers: Mapping[str, Answer], draft: Draft) -> int:
+    """The raw tokens by which the provider's rules would take a draft past the budget."""
+    limit, parts = raw_budget(state.setup), draft.parts if draft.rewrite else state.window.parts + draft.parts
+    if state.prompt.system_tokens + (draft.frame or state.window.frame).tokens + total(parts) < limit * _NEARLY_FULL:
+        return 0
+    return max(0, sum(_sizes(state, conformed(state, answers, draft)).values()) - limit)
 
 
 def _stored(state: State) -> list[Edit]:

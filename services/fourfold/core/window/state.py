@@ -2,6 +2,7 @@
 
 from typing import Any, assert_never
 
+from fourfold.core.window.calibration import repriced
 from fourfold.core.window.withdrawal import FORGOTTEN, after_withdrawal, blanked, is_reply
 from fourfold_schemas.log import (
     Accepted,
@@ -69,7 +70,9 @@ def _accepted(state: State, event: Accepted, seq: int) -> State:
         messages = tuple(blanked(one, FORGOTTEN) if gone.has(one.n) else one for one in messages)
     if state.forgetting and any(map(is_reply, event.messages)):
         state = state.model_copy(update={"forgetting": False})
-    if window.parts and (event.prompt or setup.format != state.setup.format):
+    if event.prices:
+        window = repriced(window, event.prices)
+    if window.parts and ((event.prompt and not event.reads_the_same) or setup.format != state.setup.format):
         window = window.model_copy(update={"stale": "the system prompt, tools or format changed"})
     changes: dict[str, Any] = {
         "cursor": event.ticket.attempt,
@@ -86,13 +89,17 @@ def _accepted(state: State, event: Accepted, seq: int) -> State:
 
 def _windowed(window: Window, event: Windowed, handed_out: bool) -> Window:
     draft = event.draft
+    parts = draft.parts if draft.rewrite else window.parts + draft.parts
     return Window(
         frame=draft.frame or window.frame,
-        parts=draft.parts if draft.rewrite else window.parts + draft.parts,
+        parts=parts,
         carry=draft.carry or window.carry,
         outside=draft.outside,
         stale=None if handed_out else draft.rewrite or window.stale,
         sent=event.sent if handed_out else window.sent,
+        handed=(len(parts) if handed_out else 0 if draft.rewrite else window.handed) if draft.size else 0,
+        size=draft.size if handed_out else window.size,
+        settled=draft.settled,
     )
 
 

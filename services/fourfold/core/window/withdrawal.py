@@ -4,17 +4,38 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from fourfold.core.window.carry import without
-from fourfold.core.window.content import block_text, block_tokens, published_total, recast, reworded, text_block, total
+from fourfold.core.window.content import (
+    block_text,
+    block_tokens,
+    inner,
+    published_total,
+    recast,
+    reworded,
+    text_block,
+    total,
+)
 from fourfold.core.window.intake import blocks_of, published_blocks
 from fourfold_schemas.base import Json
-from fourfold_schemas.blocks import CallBlock, ResultBlock
+from fourfold_schemas.blocks import BrowserStateBlock, CallBlock, ResultBlock
 from fourfold_schemas.log import Restart, State, Withdrawn
 from fourfold_schemas.messages import Message
 from fourfold_schemas.numbers import Numbers
 from fourfold_schemas.window import Part, Window
 
 ERASED, FORGOTTEN = "[This message was erased.]", "[Forgotten at the user's request.]"
-_STRUCTURE = ("role", "at", "type", "id", "call_id", "tool_call_id", "tool_use_id", "is_error")
+_STRUCTURE = (
+    "role",
+    "at",
+    "type",
+    "id",
+    "call_id",
+    "tool_call_id",
+    "tool_use_id",
+    "is_error",
+    "status",
+    "caller",
+    "toolset_name",
+)
 """The fields of a message or a block that hold it in place, and say nothing."""
 
 
@@ -35,7 +56,8 @@ def _blank(item: Json, text: str) -> Json:
     if CallBlock.matches(item):
         return kept | {"name": item["name"], "input": {}}
     if ResultBlock.matches(item):
-        return kept | {"content": text}
+        only_state = "toolset_name" in item and all(map(BrowserStateBlock.matches, inner(item)))
+        return kept | {"content": text} | ({"is_error": True} if only_state else {})  # Only a failure may lack it.
     if isinstance(function := item.get("function"), dict):
         return kept | {"function": {"name": function["name"], "arguments": "{}"}}
     if "role" not in item:
@@ -50,11 +72,13 @@ def blanked_parts(parts: Iterable[Part], texts: Mapping[int, str]) -> Iterator[P
     """The parts, with each message in `texts` saying only its text there. What was attached to it stays."""
     said: set[int] = set()
     for part in parts:
+        if part.n in texts and not part.block:
+            continue  # A reply's reasoning, or a system message's settings.
         if part.n not in texts or part.ref is None:
             yield part
         elif part.is_call:
             block = _blank(part.block, "")
-            yield recast(part, part.kind, block).model_copy(update={"extra": None, "quotes": ()})
+            yield recast(part, part.kind, block).model_copy(update={"extra": None, "native": None, "quotes": ()})
         elif part.is_result or part.n not in said:
             said.update(() if part.is_result else (part.n,))
             block = _blank(part.block, texts[part.n])

@@ -4,13 +4,16 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_json
 
+from fourfold.core.window.calibration import Lesson, lesson_from
 from fourfold.core.window.content import block_tokens, published_total, system_blocks
 from fourfold.core.window.formats import format_named
 from fourfold.core.window.frame import tool_name, tool_tokens
 from fourfold.core.window.intake import published_blocks
-from fourfold.core.window.models import budget_of, calibrated, raw_budget, scaled
-from fourfold.core.window.own_tools import own_calls
+from fourfold.core.window.loading import reads_the_same
+from fourfold.core.window.models import budget_of, raw_budget, scaled
+from fourfold.core.window.own_tools import most_tools, own_calls
 from fourfold.core.window.state import evolve
 from fourfold.core.window.withdrawal import afresh, is_reply, rewound
 from fourfold_schemas.base import Format, Json, Role, Time
@@ -43,7 +46,9 @@ def ticket_for(turn: Turn, attempt: int, now: datetime, timeout: float) -> Ticke
 
 def admit(state: State, turn: Turn, ticket: Ticket, now: datetime, then: State | None = None) -> Accepted:
     """Raises `FourfoldError` for a turn that must not be stored. `then` is the state before the turn it replaces."""
-    setup = _setup(state, turn)
+    answers_window = turn.model in (None, state.setup.model) and not (then or turn.compacted)
+    lesson = lesson_from(state, turn.usage, turn.messages) if turn.usage and answers_window else Lesson()
+    setup = _setup(state, turn, lesson)
     if then and turn.scratchpad is None:
         setup = setup.model_copy(update={"scratchpad": then.setup.scratchpad})
     messages = _messages(state, turn, setup.format, now)
@@ -56,6 +61,8 @@ def admit(state: State, turn: Turn, ticket: Ticket, now: datetime, then: State |
         scope=setup.scope,
         setup=None if setup == state.setup else setup,
         prompt=None if prompt == state.prompt else prompt,
+        reads_the_same=prompt != state.prompt and not then and reads_the_same(state, prompt),
+        prices=lesson.prices,
         restart=rewound(then, state) if then else afresh(state, messages) if turn.compacted else None,
         withdrawn=_withdrawn(state, messages, then),
     )
@@ -120,7 +127,7 @@ def _routed(state: State, event: Accepted, turn: Turn) -> Accepted:
     return event.model_copy(update=changes)
 
 
-def _setup(state: State, turn: Turn) -> Setup:
+def _setup(state: State, turn: Turn, lesson: Lesson) -> Setup:
     setup = state.setup
     if setup.user and turn.user not in (None, setup.user):
         raise FourfoldError.of("conflict", "This session belongs to another user. Start a new session.", "user")
@@ -129,9 +136,8 @@ def _setup(state: State, turn: Turn) -> Setup:
     if turn.policy:
         changes["policy"] = setup.policy.merged(turn.policy.model_dump(exclude_unset=True))
     if turn.model not in (None, setup.model):
-        changes["measured_scale"] = None
-    elif turn.usage:
-        changes["measured_scale"] = calibrated(setup, state.window.sent, turn.usage)
+        changes |= {"measured_scale": None, "tool_cost": None}
+    changes |= lesson.setup
     return setup.model_copy(update=changes) if changes else setup
 
 
@@ -173,8 +179,19 @@ def _prompt(state: State, turn: Turn, messages: tuple[Message, ...], format: For
         changes |= {"system": system, "preamble": preamble, "system_tokens": sum(map(block_tokens, blocks))}
     tools = prompt.tools if turn.tools is None else tuple(turn.tools)
     if tools != prompt.tools or format != state.setup.format:
-        changes |= {"tools": tools, "tool_tokens": _tool_sizes(tools, format)}
-    return prompt.model_copy(update=changes) if changes else prompt
+        sizes = _tool_sizes(tools, format)
+        deferred = {
+            name: size for (name, size), tool in zip(sizes.items(), tools, strict=True) if _is_deferred(tool, format)
+        }
+        changes |= {"tools": tools, "tool_tokens": sizes | dict.fromkeys(deferred, 0), "deferred_tokens": deferred}
+    if not changes:
+        return prompt
+    prompt = prompt.model_copy(update=changes)
+    return prompt.model_copy(update={"size": len(to_json([prompt.system, prompt.preamble, prompt.tools]))})
+
+
+def _is_deferred(tool: Json, format: Format) -> bool:
+    return bool(tool.get("defer_loading")) and format_named(format).DEFERS_TOOLS
 
 
 def _tool_sizes(tools: tuple[Json, ...], format: Format) -> dict[str, int]:
@@ -196,7 +213,7 @@ def _check_room(setup: Setup, prompt: Prompt) -> None:
     budget = budget_of(setup)
     if budget <= 0:
         raise FourfoldError.of("over_budget", "It takes the model's whole window.", "policy.reply_tokens")
-    limit = setup.policy.max_tools
+    limit = most_tools(State(setup=setup, prompt=prompt))
     tools = sum(prompt.tool_tokens.values()) if limit is None or len(prompt.tools) <= limit else 0
     for field, what, tokens in (
         ("system", "The system prompt takes", prompt.system_tokens),

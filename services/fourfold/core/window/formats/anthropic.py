@@ -1,18 +1,24 @@
 """The Messages API to and from the internal form, which is close to it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from fourfold.core.window.content import as_blocks, system_blocks, text_block, total, unmarked
+from fourfold.core.window.content import as_blocks, system_blocks, text_block, total
+from fourfold.core.window.formats.anthropic_cache import with_breakpoints
+from fourfold.core.window.models import ModelTraits
 from fourfold_schemas.base import Json
+from fourfold_schemas.blocks import ThinkingBlock
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.log import Prompt
 from fourfold_schemas.policy import OwnTool, Policy
-from fourfold_schemas.window import Part
+from fourfold_schemas.window import Part, Window
 
 TOOL_NAME = re.compile(r"[a-zA-Z0-9_-]{1,128}")
-DEFERS_TOOLS = EDITS_CONTEXT = HAS_BARE_SYSTEM = True
-MAX_BREAKPOINTS = 4
+NOT_IN_CALL_ID: re.Pattern[str] | None = re.compile(r"[^a-zA-Z0-9_-]")
+MAX_TOOLS: int | None = None
+REASONING_FIELDS: tuple[str, ...] = ()
+DEFERS_TOOLS = EDITS_CONTEXT = HAS_BARE_SYSTEM = PLACES_SYSTEM = True
+_UNMARKABLE = (*ThinkingBlock.TYPES, None, "fallback", "mcp_tool_listing")
 _MEMORY_TOOL: Json = {"type": "memory_20250818", "name": "memory"}
 _LONG_OPENING = 500
 
@@ -52,14 +58,44 @@ def write_own_tool(own: OwnTool, definition: Json) -> Json:
     return _MEMORY_TOOL if own == "memory" else definition
 
 
-def write_request(prompt: Prompt, tools: Sequence[Json], messages: Sequence[Sequence[Part]], policy: Policy) -> Json:
+def takes_own_tools(model: ModelTraits, beside_others: bool) -> bool:
+    return True
+
+
+def write_request(
+    prompt: Prompt, tools: Sequence[Json], messages: Sequence[Sequence[Part]], policy: Policy, window: Window
+) -> Json:
+    first_layout = window.frame.layout == 1
     fields = {
         "system": system_blocks(prompt.system, prompt.preamble),
         "tools": [write_tool(tool) for tool in tools],
-        "messages": _write_messages(messages),
+        "messages": _write_messages(messages, first_layout),
     }
     request = {name: value for name, value in fields.items() if value}
-    return request if policy.cache == "off" else _with_breakpoints(request, policy.cache, _outlasts_rewrites(messages))
+    if policy.cache == "off":
+        return request
+    ends = _cached_ends(messages, () if first_layout else (0, len(window.parts) - window.settled))
+    return with_breakpoints(request, policy.cache, ends, automatic=first_layout)
+
+
+def _cached_ends(groups: Sequence[Sequence[Part]], behind: Sequence[int]) -> list[tuple[int, int]]:
+    """The blocks to mark, so many parts from the end. The provider looks only 20 blocks back for a cached prefix."""
+    ends = [next(_markable(groups, parts), None) for parts in behind]
+    if _outlasts_rewrites(groups):
+        ends.append((0, sum(bool(part.block) for part in groups[0]) - 1))
+    return [end for end in dict.fromkeys(ends) if end]
+
+
+def _markable(groups: Sequence[Sequence[Part]], skipped: int) -> Iterator[tuple[int, int]]:
+    """Last first. What the model is not shown cannot be marked: its code's traffic, and a message for one turn."""
+    for place in reversed(range(len(groups))):
+        parts = groups[place]
+        if skipped < len(parts) and parts[0].fields("anthropic").get("clear_at") in (None, "never"):
+            blocks = [part for part in parts[: len(parts) - skipped] if part.block]
+            for at in reversed(range(len(blocks))):
+                if blocks[at].tokens and blocks[at].type not in _UNMARKABLE:
+                    yield place, at
+        skipped = max(0, skipped - len(parts))
 
 
 def _outlasts_rewrites(groups: Sequence[Sequence[Part]]) -> bool:
@@ -69,14 +105,14 @@ def _outlasts_rewrites(groups: Sequence[Sequence[Part]]) -> bool:
     return any(part.kind == "note" for parts in groups[1:] for part in parts)
 
 
-def _write_messages(groups: Sequence[Sequence[Part]]) -> list[Json]:
+def _write_messages(groups: Sequence[Sequence[Part]], first_layout: bool) -> list[Json]:
     messages: list[Json] = []
     for place, parts in enumerate(groups):
         first = parts[0]
         role, extra = first.role, first.fields("anthropic")
         blocks = [_write_block(part.block) for part in parts if part.block]
-        if role == "system" and blocks:
-            # It is only legal after the user and before the assistant. Anywhere else the user says it.
+        if first_layout and role == "system" and blocks:
+            # These windows were stored with system messages where they came. Out of place, the user says them.
             following = groups[place + 1][0].role if place + 1 < len(groups) else "assistant"
             if not (messages and messages[-1]["role"] == "user" and following == "assistant"):
                 role, extra = "user", {}
@@ -100,32 +136,3 @@ def _write_block(block: Json) -> Json:
 def _source(url: str) -> Json:
     kind, inline, data = url.removeprefix("data:").partition(";base64,")
     return {"type": "base64", "media_type": kind, "data": data} if inline else {"type": "url", "url": url}
-
-
-def _with_breakpoints(request: Json, lifetime: str, opening: bool) -> Json:
-    """Cache the whole request, and the prompt apart from it, so that a rewrite still reads the prompt from cache.
-
-    With `opening`, the first message is cached apart too. The caller's own breakpoints on tools and system prompt
-    stay, as far as the limit allows.
-    """
-    lists = {field: list(request[field]) for field in ("tools", "system") if request.get(field)}
-    places = [(items, at) for items in lists.values() for at, item in enumerate(items) if not item.get("defer_loading")]
-    marked = [(items, at) for items, at in places if items[at].get("cache_control")]
-    # A longer lifetime may not follow a shorter one.
-    long = lifetime == "1h" and all(items[at]["cache_control"] == _LONG for items, at in marked)
-    mark = _LONG if long else _SHORT
-    if places and not places[-1][0][places[-1][1]].get("cache_control"):
-        items, at = places[-1]
-        items[at] = items[at] | {"cache_control": mark}
-        marked.append(places[-1])
-    for items, at in marked[: 1 + opening - MAX_BREAKPOINTS]:
-        items[at] = unmarked(items[at])
-    if opening:
-        first, *rest = request["messages"]
-        *blocks, last = as_blocks(first["content"])
-        lists["messages"] = [first | {"content": [*blocks, last | {"cache_control": mark}]}, *rest]
-    return request | lists | {"cache_control": mark}
-
-
-_SHORT: Json = {"type": "ephemeral"}
-_LONG: Json = {"type": "ephemeral", "ttl": "1h"}

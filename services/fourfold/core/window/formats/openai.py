@@ -3,21 +3,27 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from pydantic_core import from_json
-
+from fourfold.core.text.json_reader import read_object
 from fourfold.core.window.content import as_blocks, block_text, compact_json, inner, text_block
+from fourfold.core.window.formats.openai_roles import alternating
+from fourfold.core.window.models import ModelTraits
 from fourfold_schemas.base import Json
 from fourfold_schemas.blocks import CallBlock, ResultBlock, TextBlock, ThinkingBlock
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.log import Prompt
 from fourfold_schemas.policy import OwnTool, Policy
-from fourfold_schemas.window import Part
+from fourfold_schemas.window import Part, Window
 
 TOOL_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
-DEFERS_TOOLS = EDITS_CONTEXT = HAS_BARE_SYSTEM = False
+NOT_IN_CALL_ID: re.Pattern[str] | None = None
+MAX_TOOLS: int | None = 128
+REASONING_FIELDS: tuple[str, ...] = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks")
+DEFERS_TOOLS = EDITS_CONTEXT = HAS_BARE_SYSTEM = PLACES_SYSTEM = False
+_NO_TOOLS = re.compile(r"gpt-6[.\d]*-astra|o1-(mini|preview)|chatgpt-|.*-search-|sonar")
+_TOOLS_IN_DOUBT = re.compile(r"gpt-(5\.[6-9]|[6-9])|.*(gemma|llama-?2|phi-?[23]|deepseek-r1)")
+"""They take tools only without reasoning, or on some servers. The caller's own tools show that these do."""
 _SPEAKER = re.compile(r"[^\s<|\\/>]{1,64}")
 _READ = {"role", "content", "tool_calls", "tool_call_id", "at", "pin"}
-_MAX_NESTING = 100
 
 
 def check(message: Json, path: str) -> None:
@@ -42,13 +48,9 @@ def _read_call(call: Json) -> Json:
     function = call.get("function") or {"name": "custom", "arguments": compact_json(call.get("custom"))}
     text = function.get("arguments") or "{}"
     try:
-        # The brackets make the parser refuse a value that would be too deep to read back from inside a commit.
-        arguments = from_json("[" * _MAX_NESTING + text + "]" * _MAX_NESTING, allow_inf_nan=False)
-        for _ in range(_MAX_NESTING):
-            (arguments,) = arguments
-    except ValueError:
-        arguments = None
-    arguments = arguments if isinstance(arguments, dict) else {"arguments": text}
+        arguments = read_object(text.encode())
+    except FourfoldError:
+        arguments = {"arguments": text}
     return CallBlock.make(call["id"], function["name"], arguments)
 
 
@@ -67,12 +69,35 @@ def write_tool(tool: Json) -> Json:
 
 
 def write_own_tool(own: OwnTool, definition: Json) -> Json:
-    return write_tool(definition)
+    """It is strict, since the SDK's `parse` refuses a request with any tool that is not."""
+    return write_tool(definition | {"input_schema": _strict(definition["input_schema"]), "strict": True})
 
 
-def write_request(prompt: Prompt, tools: Sequence[Json], messages: Sequence[Sequence[Part]], policy: Policy) -> Json:
+def _strict(schema: Json) -> Json:
+    """Strict objects are closed and require every field, so an optional one may be null instead."""
+    if schema["type"] == "array":
+        return schema | {"items": _strict(schema["items"])}
+    if schema["type"] != "object":
+        return schema
+    fields = {
+        name: _strict(field) | ({} if name in schema.get("required", ()) else {"type": [field["type"], "null"]})
+        for name, field in schema["properties"].items()
+    }
+    return schema | {"properties": fields, "required": list(fields), "additionalProperties": False}
+
+
+def takes_own_tools(model: ModelTraits, beside_others: bool) -> bool:
+    return not _NO_TOOLS.match(model.name) and (beside_others or not _TOOLS_IN_DOUBT.match(model.name))
+
+
+def write_request(
+    prompt: Prompt, tools: Sequence[Json], messages: Sequence[Sequence[Part]], policy: Policy, window: Window
+) -> Json:
+    frame = window.frame
     written = _write_system(prompt.system, prompt.preamble)
     written += [message for parts in messages for message in _write_messages(parts)]
+    if frame.layout > 1:
+        written = alternating(written, speakers=frame.speakers, one_system=not frame.system_role)
     fields = {"tools": [write_tool(tool) for tool in tools], "messages": written}
     return {name: value for name, value in fields.items() if value}
 
@@ -101,7 +126,9 @@ def _write_messages(parts: Sequence[Part]) -> Iterator[Json]:
             continue
         extra |= fields
         if part.is_call:
-            calls.append(part.native or _write_call(part.as_call))
+            calls.append(
+                part.native if part.native and not part.altered else _write_call(part.as_call, part.native or {})
+            )
         else:
             blocks += _write_content([part.block])
     if blocks or calls:
@@ -110,9 +137,13 @@ def _write_messages(parts: Sequence[Part]) -> Iterator[Json]:
         yield message | ({"tool_calls": calls} if calls else {}) | extra
 
 
-def _write_call(call: CallBlock) -> Json:
-    function = {"name": call.name, "arguments": compact_json(call.input)}
-    return {"id": call.id, "type": "function", "function": function}
+def _write_call(call: CallBlock, native: Json) -> Json:
+    """What a call was published with stays, such as the signature that Gemini needs back."""
+    if isinstance(custom := native.get("custom"), dict) and not native.get("function"):
+        text = call.input.get("input")
+        return native | {"id": call.id, "custom": custom | {"input": text or compact_json(call.input)}}
+    function = (native.get("function") or {}) | {"name": call.name, "arguments": compact_json(call.input)}
+    return native | {"id": call.id, "type": "function", "function": function}
 
 
 def _write_content(blocks: Sequence[Json]) -> list[Json]:
