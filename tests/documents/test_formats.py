@@ -15,9 +15,35 @@ def test_text_reads_the_same_however_it_was_saved(encoding, newline):
 
 
 def test_a_spreadsheets_csv_is_read_with_its_semicolons_and_its_title():
-    data = 'Price list;;\r\n\r\nDrink;Price;Code\r\nCafé;"1,50 €";007\r\nTea|pot;;12\r\n'.encode("cp1252")
+    data = 'sep=;\r\nPrice list;;\r\n\r\nDrink;Price;Code\r\nCafé;"1,50 €";007\r\nTea|pot;;12\r\n'.encode("utf-8-sig")
     table = "| Drink | Price | Code |\n| --- | --- | --- |\n| Café | 1,50 € | 007 |\n| Tea\\|pot |  | 12 |"
     assert text_of("a.csv", data) == f"Price list\n\n{table}"
+
+
+@pytest.mark.parametrize(
+    ("rows", "header"),
+    [
+        (",North,,South,\nItem,Price,Stock,Price,Stock\nPan,1,2,3,4", "Item | North Price | North Stock | South Price"),
+        ("Item,Price,Weight\n,$,kg\nPan,1,2", "Item | Price $ | Weight kg |"),
+        ("Item,Price,\nPan,n/a,old\nPot,1,new", "Item | Price |  |"),
+    ],
+)
+def test_a_header_on_two_rows_becomes_one(rows, header):
+    assert text_of("a.csv", rows).startswith(f"| {header}")
+
+
+@pytest.mark.parametrize(
+    ("rows", "last"),
+    [
+        ("Item;Price, net\nPan;1,5", "| Pan | 1,5 |"),
+        ("Item\tNote, long\nPan\ta, b", "| Pan | a, b |"),
+        ('Item, Tags\nPot, a;b\nPan, "c;d\ne"', "| Pan | c;d<br>e |"),
+        ("Price\n1,5\n2,5\n", "| 2,5 |"),
+        ("Note\nNone\nSoon\nLate, again", "| Late, again |"),
+    ],
+)
+def test_a_comma_in_a_value_is_not_taken_for_the_separator(rows, last):
+    assert text_of("a.csv", rows).splitlines()[-1] == last
 
 
 def test_front_matter_keeps_its_values_as_they_were_typed():
@@ -44,7 +70,9 @@ def test_json_lines_give_one_document_each():
     ("name", "data", "cause"),
     [
         ("a.txt", "Возврат денег занимает пять дней.".encode("cp1251"), "Save it as UTF-8"),
-        ("a.txt", "返金には五日かかります。".encode("shift_jis"), "Save it as UTF-8"),
+        ("a.csv", "Café,1".encode("cp1252"), "Save it as UTF-8"),
+        ("a.html", "<meta charset=utf-8>Café".encode("cp1252"), "Save it as UTF-8"),
+        ("a.csv", b'a,b\n1,"open\n2,3', "Row 2"),
         ("a.txt", b"", "no text"),
         ("a.zip", b"PK", "needs to end in"),
         ("a.docx", b"not a zip", "could not be read"),

@@ -18,6 +18,10 @@ def test_a_page_keeps_its_structure_and_its_links():
             "10<sup>-6</sup> or $25<sup><a href='#n'>1</a></sup>, 2<sup>nd</sup> CO<sub>2</sub>",
             "10^(-6) or $25^1, 2nd CO₂",
         ),
+        (
+            "<style>.c{vertical-align:super}</style>5<span class=c>1</span> <math><msup><mn>10</mn><mn>6</mn></msup>",
+            "5^1 10^6",
+        ),
         ("<s>$30</s> <strike>$25</strike> $20", "~~$30~~ ~~$25~~ $20"),
         ("<input type=checkbox checked>Tea <input type=hidden value=x><img alt='A map'>", "☒ Tea [Picture: A map]"),
         ("<p>One<p>Two<ul><li>a<li>b</ul><footer>4</footer><aside>5</aside>", "One\n\nTwo\n\n- a\n- b\n\n4\n\n5"),

@@ -15,6 +15,7 @@ def main() -> None:
     requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Nothing that a converter prints may pass for a reply.
     os.nice(10)
+    sys.setrecursionlimit(10_000)  # Old pages leave hundreds of tags open.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     while line := requests.readline():
         request = Request.model_validate_json(line)

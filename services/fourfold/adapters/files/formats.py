@@ -1,6 +1,7 @@
 """A file's bytes as documents. This runs in the reading process, which loads each converter when it is first needed."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import PurePath
@@ -61,7 +62,7 @@ def load(name: str, data: bytes) -> Loaded:
         raise
     except Exception as error:  # A damaged file can fail anywhere in its parser.
         raise Unreadable(f"It could not be read as {suffix} ({str(error)[:200]}).") from error
-    text = converted.text
+    text = unicodedata.normalize("NFC", converted.text)
     if not text.strip():
         raise Unreadable(" ".join([NO_TEXT, *converted.warnings]))
     if len(text) > MAX_CHARACTERS:
@@ -81,10 +82,14 @@ def _converted(format: str, data: bytes) -> Converted:
             from fourfold.adapters.files.webpage import read_html
 
             return read_html(data)
-        case "docx" | "pptx" | "xlsx" | "csv":
-            from fourfold.adapters.files.office import read_csv, read_office
+        case "docx" | "pptx" | "xlsx":
+            from fourfold.adapters.files.office import read_office
 
-            return read_csv(data) if format == "csv" else read_office(format, data)
+            return read_office(format, data)
+        case "csv":
+            from fourfold.adapters.files.delimited import read_csv
+
+            return read_csv(data)
     from fourfold.adapters.files.plain import read_markdown, read_text
 
     return read_markdown(data) if format == "markdown" else read_text(data)

@@ -1,4 +1,4 @@
-"""Word, PowerPoint, Excel and CSV files, parsed by anydoc.
+"""Word, PowerPoint and Excel files, parsed by anydoc.
 
 Its own Markdown leaves spanned cells empty, gives sheets no header and escapes the text, so we write from its model.
 """
@@ -10,7 +10,6 @@ import anydoc
 
 from fourfold.adapters.files.markup import Converted, link, picture, unread_pictures
 from fourfold.adapters.files.office_package import as_shown
-from fourfold.adapters.files.plain import decoded
 from fourfold.adapters.files.tables import EMPTY, Cell, sheet, table
 from fourfold.core.ports import Unreadable
 
@@ -24,10 +23,6 @@ def read_office(format: Literal["docx", "pptx", "xlsx"], data: bytes) -> Convert
     return Converted("\n\n".join(filter(None, [converted.text, *shown.margins])), shown.warnings + converted.warnings)
 
 
-def read_csv(data: bytes) -> Converted:
-    return _read(decoded(data).encode(), "csv")
-
-
 def _read(data: bytes, format: anydoc.Format) -> Converted:
     try:
         document = anydoc.to_document(data, format)
@@ -35,7 +30,7 @@ def _read(data: bytes, format: anydoc.Format) -> Converted:
         raise Unreadable("It needs a password. Save a copy without one.") from None
     except anydoc.ResourceLimitError:
         raise Unreadable("It is too large or too deeply nested to read. Split it.") from None
-    writer = _Writer(document.notes, in_sheets=format in ("xlsx", "csv"))
+    writer = _Writer(document.notes, in_sheets=format == "xlsx")
     notes = [f"[^{number}]: {writer.blocks(note.blocks)}" for number, note in enumerate(document.notes, 1)]
     return Converted("\n\n".join([writer.blocks(document.blocks), *notes]), unread_pictures(writer.pictures))
 

@@ -1,5 +1,6 @@
 """Text and Markdown, with its front matter."""
 
+import json
 import re
 import tomllib
 from collections.abc import Mapping
@@ -7,23 +8,22 @@ from datetime import date, time
 from typing import Any
 
 import yaml
-from charset_normalizer import from_bytes
 
 from fourfold.adapters.files.markup import Converted
 from fourfold.core.ports import Unreadable
 
-_UNICODE = ["utf_8", "utf_16", "utf_32"]
 _FRONT_MATTER = re.compile(
     r"\s*(---|\+\+\+)[ \t]*\n((?:[ \t]*(?:#.*)?\n)*+[ \t]*[\w\"'][\w\"' .-]*[:=](?s:.*?))^(?:\1|\.\.\.)[ \t]*$\n*", re.M
 )
 
 
-def decoded(data: bytes, declared: str | None = None) -> str:
-    """Unicode, or else what the file declares, or else what Windows saves in western Europe and America."""
-    found = from_bytes(data, cp_isolation=[*_UNICODE, declared or "cp1252"], threshold=0.5 if declared else 0.2).best()
-    if found is None:
-        raise Unreadable("It is not Unicode text. Save it as UTF-8.")
-    if "\0" in (text := str(found)):
+def decoded(data: bytes) -> str:
+    """No other encoding is guessed at: a short file in one is as likely to be in another."""
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:
+        raise Unreadable("It is not Unicode text. Save it as UTF-8, which a spreadsheet calls CSV UTF-8.") from None
+    if "\0" in text:
         raise Unreadable("It holds binary data, not text.")
     return re.sub(r"\r\n?", "\n", text).lstrip("\ufeff")
 

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import accumulate, groupby, pairwise
 
 FIGURE = re.compile(r"\W{0,3}\d[\d\W]*")
 
+_NO_VALUE = ("", "-", "–", "—", "?", "n/a", "na", "none", "null", "free", "tbd", "tbc", "unknown")
 _REPEATED_CHARACTERS = 200
 """A longer cell that spans several places is written in the first only."""
 
@@ -28,9 +29,16 @@ def table(grid: Sequence[Row], header_rows: int = 0) -> str:
     titles = 0
     while titles < len(rows) and _is_title(rows[titles], marked=titles < header_rows):
         titles += 1
-    if titles == len(rows) or len(rows[0]) == 1:
-        return "\n\n".join(cell.text.strip() for row in rows for cell in _filled(row))
-    above, rows = [row[0].text.strip() for row in rows[:titles]], rows[titles:]
+    if titles == len(rows):  # It has one column, which is a list under its name or else only a frame for text.
+        cells = [row[0].text.strip() for row in rows]
+        if len(cells) < 3 or max(map(len, cells)) > _REPEATED_CHARACTERS:
+            return "\n\n".join(cells)
+        rows, titles = [row[:1] for row in rows], 0
+    elif titles and len(rows[0]) == 2 and rows[titles - 1][1] is not rows[titles - 1][0]:
+        titles -= bool(FIGURE.fullmatch(rows[titles][1].text))  # It is a header that names only the first column.
+    above, rows = [row[0].text.strip().lstrip("# ") for row in rows[:titles]], rows[titles:]
+    if header_rows - titles < 2 and _names_groups(rows):
+        rows[0] = list(accumulate(rows[0], lambda before, cell: cell if cell.text else before))
     depth = header_rows - titles if 1 < header_rows - titles < len(rows) else 1 + _has_two_levels(rows)
     header = [" ".join(cell.text for cell in _filled(column)) for column in zip(*rows[:depth], strict=True)]
     lines = [header, ["---"] * len(header), *_body(rows[depth:])]
@@ -42,7 +50,7 @@ def sheet(grid: Sequence[Row]) -> str:
     blocks = [list(rows) for filled, rows in groupby(grid, lambda row: bool(_filled(row))) if filled]
     width = max((len(_filled(row)) for block in blocks for row in block), default=0)
     notes = []
-    while len(blocks) > 1 and _are_notes(blocks[0], blocks[1], width):
+    while width > 1 and len(blocks) > 1 and _are_notes(blocks[0], blocks[1], width):
         notes += [" ".join(cell.text for cell in _filled(row)) for row in blocks.pop(0)]
     tables = blocks[:1]
     for block in blocks[1:]:
@@ -68,15 +76,31 @@ def _is_title(row: Row, marked: bool) -> bool:
     return _filled(row) == [row[0]] and (row[0] is row[-1] or not marked)
 
 
+def _names_groups(rows: Sequence[Row]) -> bool:
+    """Where cells cannot span, as in CSV, a group's name is followed by empty ones. Its columns' names come next."""
+    if len(rows) < 3 or not any(cell.text and not after.text for cell, after in pairwise(rows[0])):
+        return False
+    return _is_named(rows[1], rows[2]) and all(below.text for top, below in zip(*rows[:2], strict=True) if not top.text)
+
+
 def _has_two_levels(rows: Sequence[Row]) -> bool:
-    """A heading that spans columns has their own names below it."""
+    """A heading that spans columns has their own names below it. Any header may have its units below it."""
     if len(rows) < 3:
         return False
     top, below = rows[:2]
-    groups = any(
-        top[at].text and top[at] is top[at + 1] and below[at] is not below[at + 1] for at in range(len(top) - 1)
-    )
+    if top[0].text and not below[0].text and _is_named(below, rows[2]):
+        return True
+    pairs = zip(pairwise(top), pairwise(below), strict=True)
+    groups = any(left.text and left is right and one is not other for (left, right), (one, other) in pairs)
     return groups and (below[0] is top[0] or not below[0].text or not any(FIGURE.fullmatch(c.text) for c in below))
+
+
+def _is_named(names: Row, values: Row) -> bool:
+    """Whether one row has words, and no figure, where the other has figures."""
+    pairs = zip(names, values, strict=False)
+    named = [name.text for name, value in pairs if FIGURE.fullmatch(value.text)]
+    is_gap = all(name.lower() in _NO_VALUE for name in named)
+    return not is_gap and not any(FIGURE.fullmatch(name.text) for name in names)
 
 
 def _are_notes(block: Sequence[Row], following: Sequence[Row], width: int) -> bool:
@@ -85,10 +109,8 @@ def _are_notes(block: Sequence[Row], following: Sequence[Row], width: int) -> bo
 
 
 def _opens_a_table(block: Sequence[Row], before: Row) -> bool:
-    """A header has words, and no figure, where the last row had figures."""
     first = next((row for row in block[:-1] if len(_filled(row)) > 1), ())
-    named = any(FIGURE.fullmatch(old.text) and len(new.text) > 1 for old, new in zip(before, first, strict=False))
-    return named and not any(FIGURE.fullmatch(cell.text) for cell in first)
+    return _is_named(first, before)
 
 
 def _body(rows: Sequence[Row]) -> Iterator[list[str]]:

@@ -1,6 +1,5 @@
 """HTML as a browser shows it, converted by markdownify."""
 
-import codecs
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,17 +7,23 @@ from typing import Any
 from urllib.parse import urljoin
 
 from bs4 import BeautifulSoup, Tag
-from bs4.dammit import EncodingDetector
+from bs4.dammit import EncodingDetector, UnicodeDammit
 from markdownify import MarkdownConverter
 from soupsieve import SelectorSyntaxError
 
 from fourfold.adapters.files.markup import Converted, link, lowered, picture, raised, unread_pictures
 from fourfold.adapters.files.plain import decoded
 from fourfold.adapters.files.tables import EMPTY, Cell, table
+from fourfold.core.ports import Unreadable
 
-_NOT_CONTENT = {"title", "script", "style", "template", "nav", "datalist", "rp"}
-_BLOCKS = "address aside center details dialog fieldset figure footer form header legend main option summary".split()
+_UNICODE = ("utf-8", "utf-16le", "utf-16be")
+_NOT_CONTENT = {"title", "script", "style", "template", "nav", "datalist", "rp", "annotation"}
+_BLOCKS = (
+    "address aside button center details dialog fieldset figure footer form header legend main option summary".split()
+)
 _DISPLAY = re.compile(r"(?<![\w-])(?:display|visibility)\s*:\s*([\w-]+)", re.IGNORECASE)
+_SHIFT = re.compile(r"vertical-align\s*:\s*(sup|sub)", re.IGNORECASE)
+_MATH_SCRIPTS = {"msup": ["sup"], "msub": ["sub"], "msubsup": ["sub", "sup"]}
 _AT_RULE_OR_COMMENT = re.compile(r"/\*.*?\*/|@[^{};]*+(?:;|\{(?:[^{}]++|\{[^{}]*+\})*+\})", re.DOTALL)
 _MAX_SPAN = 1000
 _NOTABLE_SHARE = 0.2
@@ -26,15 +31,15 @@ _NOTABLE_SHARE = 0.2
 
 
 def read_html(data: bytes) -> Converted:
-    page = BeautifulSoup(decoded(data, _declared(data)), "lxml", huge_tree=True)
+    page = BeautifulSoup(_source(data), "lxml", huge_tree=True)
     title = " ".join(page.title.get_text().split()) if page.title else ""
-    styled = _styled(page)
+    styled, shifted = _styled(page, _DISPLAY), _styled(page, _SHIFT)
     _remove([tag for tag in page.find_all(True) if tag.name in _NOT_CONTENT])
     characters, tags = _characters(page), page.find_all(True)
     _remove([tag for tag in tags if _is_hidden(tag, styled.get(id(tag)))])
     hidden = 1 - _characters(page) / characters if characters else 0
-    for tag in page.find_all(_BLOCKS):
-        tag.name = "div"
+    for tag in tags:
+        tag.name = _plain_name(tag, shifted.get(id(tag)))
     converter = _Converter(page)
     for tag in reversed(page.find_all("table")):  # Inner ones first.
         converter.lay_out(tag)
@@ -45,12 +50,14 @@ def read_html(data: bytes) -> Converted:
     return Converted(f"# {title}\n\n{text}" if title and text and not page.h1 else text, warnings)
 
 
-def _declared(data: bytes) -> str | None:
-    """Browsers read Latin-1 as Windows-1252, which is also what `decoded` falls to."""
-    with suppress(LookupError):
-        name = codecs.lookup(EncodingDetector.find_declared_encoding(data, is_html=True) or "").name
-        return None if name in ("ascii", "iso8859-1") or name.startswith("utf") else name
-    return None
+def _source(data: bytes) -> str:
+    """Unicode, or else what it declares. Browsers take Windows-1252 for Latin-1, and where nothing is declared."""
+    declared = EncodingDetector.find_declared_encoding(data, is_html=True)
+    other = "windows-1252" if declared in (None, "iso-8859-1", "latin1") else declared
+    page = UnicodeDammit(data, user_encodings=["utf-8", other or ""], is_html=True)
+    if page.unicode_markup is None or (other == "utf-8" and page.original_encoding not in _UNICODE):
+        raise Unreadable("It is not in the encoding that it declares. Save it as UTF-8.")
+    return decoded(page.unicode_markup.encode())
 
 
 def _characters(page: BeautifulSoup) -> int:
@@ -64,20 +71,20 @@ def _remove(tags: list[Tag]) -> None:
             tag.extract()
 
 
-def _styled(page: BeautifulSoup) -> dict[int, str]:
-    """The `display` that the page's own style sheets give each element, by the most specific rule."""
+def _styled(page: BeautifulSoup, setting: re.Pattern[str]) -> dict[int, str]:
+    """The value of one setting that the page's own style sheets give each element, by the most specific rule."""
     sheets = (tag.get_text() for tag in page("style") if "print" not in str(tag.get("media")))
     rules = [
         (selector, found[-1])
         for rule in _AT_RULE_OR_COMMENT.sub("", " ".join(sheets)).split("}")
-        if (found := _DISPLAY.findall(rule.partition("{")[2]))
+        if (found := setting.findall(rule.partition("{")[2]))
         for selector in rule.partition("{")[0].split(",")
     ]
     styled: dict[int, str] = {}
-    for selector, display in sorted(rules, key=lambda rule: (rule[0].count("#"), len(re.findall(r"[.:[]", rule[0])))):
-        if styled or _hides(display):
+    for selector, value in sorted(rules, key=lambda rule: (rule[0].count("#"), len(re.findall(r"[.:[]", rule[0])))):
+        if styled or setting is _SHIFT or _hides(value):
             with suppress(SelectorSyntaxError, NotImplementedError):
-                styled |= dict.fromkeys(map(id, page.select(selector)), display)
+                styled |= dict.fromkeys(map(id, page.select(selector)), value)
     return styled
 
 
@@ -92,6 +99,15 @@ def _is_hidden(tag: Tag, styled: str | None) -> bool:
     return _hides(styled or "") or tag.get("hidden") not in (None, "until-found")
 
 
+def _plain_name(tag: Tag, shifted: str | None) -> str:
+    """The tag that markdownify knows, for one that only looks like it."""
+    if tag.name == "span" and (shift := [*_SHIFT.findall(str(tag.get("style", ""))), shifted][0]):
+        return str(shift).lower()
+    if tag.parent and (scripts := _MATH_SCRIPTS.get(tag.parent.name)):
+        return ["span", *scripts, "span"][min(len(tag.find_previous_siblings()), len(scripts) + 1)]
+    return "div" if tag.name in _BLOCKS else tag.name
+
+
 class _Converter(MarkdownConverter):
     def __init__(self, page: BeautifulSoup) -> None:
         super().__init__(
@@ -103,14 +119,15 @@ class _Converter(MarkdownConverter):
             wrap_width=None,
         )
         self.pictures = 0
+        tables = page.find_all("table")
+        self._within_data = {id(inner) for outer in tables if _has_header(outer) for inner in outer.find_all("table")}
         self._base = str(page.base.get("href", "")) if page.base else ""
 
     def lay_out(self, tag: Tag) -> None:
         """Make a table of data into its text, and one that only arranges the page into plain blocks."""
         rows = list(_rows(tag))
         cells = [[cell for cell in row.children if isinstance(cell, Tag) and cell.name in ("td", "th")] for row in rows]
-        has_header = any(cell.name == "th" for row in cells for cell in row)
-        arranges = tag.get("role") == "presentation" or (not has_header and tag.find(["table", "h1", "h2"]))
+        arranges = tag.get("role") == "presentation" or (not _has_header(tag) and tag.find(["table", "h1", "h2"]))
         if arranges or not any(cells):
             for part in (tag, *rows, *(cell for row in cells for cell in row)):
                 part.name = "div"
@@ -118,10 +135,11 @@ class _Converter(MarkdownConverter):
         headers = 0
         while headers < len(rows) and _heads(rows[headers], cells[headers]):
             headers += 1
-        grid = table(self._grid(cells), headers)
+        grid = self._grid(cells)
+        inner = "\n\n".join("; ".join(cell.text for cell in dict.fromkeys(row)) for row in grid)
+        tag["data-text"] = inner if id(tag) in self._within_data else table(grid, headers)
         for row in rows:
             row.extract()
-        tag["data-text"] = grid
 
     def _grid(self, cells: list[list[Tag]]) -> list[list[Cell]]:
         places: list[dict[int, Cell]] = [{} for _ in cells]
@@ -148,6 +166,15 @@ class _Converter(MarkdownConverter):
 
     def convert_sub(self, el: Tag, text: str, parent_tags: Any) -> str:
         return lowered(text)
+
+    def convert_mfrac(self, el: Tag, text: str, parent_tags: Any) -> str:
+        return "/".join(f"({self.convert_soup(part)})" for part in el.find_all(True, recursive=False))
+
+    def convert_msqrt(self, el: Tag, text: str, parent_tags: Any) -> str:
+        return f"√({text})"
+
+    def convert_iframe(self, el: Tag, text: str, parent_tags: Any) -> str:
+        return link(f"Embedded: {el.get('title', 'a page')}", str(el["src"])) if el.get("src") else ""
 
     def convert_rt(self, el: Tag, text: str, parent_tags: Any) -> str:
         return f"({text})"
@@ -177,6 +204,10 @@ class _Converter(MarkdownConverter):
 def _rows(tag: Tag) -> Iterator[Tag]:
     """Its own rows, wherever they are wrapped. Those of inner tables are gone by now."""
     return iter(sorted(tag.find_all("tr"), key=lambda row: row.parent is not None and row.parent.name == "tfoot"))
+
+
+def _has_header(tag: Tag) -> bool:
+    return any(cell.find_parent("table") is tag for cell in tag.find_all("th", limit=1))
 
 
 def _heads(row: Tag, cells: list[Tag]) -> bool:
