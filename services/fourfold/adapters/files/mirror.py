@@ -20,6 +20,7 @@ class Mirror:
     def __init__(self, root: Root, here: Path, stored: Iterable[Listed], alike: Callable[[str, Path], bool]) -> None:
         """`alike` says whether the document with an id is much like a file."""
         self._root, self._here, self._folder = root, here, spelt(root.folder).rstrip("/") + "/"
+        self._alike = alike
         self._stored = {one.id: one for one in stored if one.origin != ""}
         self._inside: dict[str, str] = {}
         """From an id to its file's path in the folder."""
@@ -27,18 +28,23 @@ class Mirror:
             if one.origin and one.origin.startswith(self._folder):
                 self._inside[one.id] = one.origin.removeprefix(self._folder)
         adrift = [one for one in self._stored.values() if one.id not in self._inside]
-        self._own_prefix = "" if root.folder == here else self._from_here(root.folder)
+        self._own_prefix = None if root.folder == here else self._from_here(root.folder) + "/"
+        """What new ids start with. An id that has no prefix could be any folder's."""
         for prefix in self._prefixes():
-            self._inside |= self._under(prefix, [one for one in adrift if one.id not in self._inside], alike)
+            self._inside |= self._under(prefix, [one for one in adrift if one.id not in self._inside])
         self._names: dict[str, list[str]] = {}
         for id, path in self._inside.items():
             if _file_of(id).endswith(PurePosixPath(path).name):
                 self._names.setdefault(path, []).append(id)
 
     def name(self, file: Path) -> str:
-        """The id that the file has already, or else a new one."""
+        """The id that the file has already, or else a new one: its whole path, if another file has the short one."""
         known, new = list(map(_file_of, self._names.get(self._path(file), ()))), self._from_here(file)
-        return new if new in known or not known else known[0]
+        if known:
+            return new if new in known else known[0]
+        holder = self._stored.get(new)
+        is_taken = holder and holder.origin and self._is_elsewhere(holder) and not self._alike(new, file)
+        return spelt(file) if is_taken else new
 
     def origin(self, file: Path, id: str) -> str:
         """A checkout that moves at every build would otherwise have all its documents stored anew each time."""
@@ -72,26 +78,24 @@ class Mirror:
         yield self._folder
         yield from (self._folder[match.end() :] for match in re.finditer("/", self._folder))
 
-    def _under(self, prefix: str, adrift: list[Listed], alike: Callable[[str, Path], bool]) -> dict[str, str]:
+    def _under(self, prefix: str, adrift: list[Listed]) -> dict[str, str]:
         """The ids with this prefix, if it does stand for the folder."""
-        is_own = prefix.rstrip("/") == self._own_prefix
+        is_own = prefix == self._own_prefix
         found = {
             one.id: path
             for one in adrift
             if one.id.startswith(prefix) and (path := _file_of(one.id).removeprefix(prefix)).lower().endswith(SUFFIXES)
-            if not path.startswith("/") and not self._is_elsewhere(one, is_own and bool(prefix))
+            if not path.startswith("/") and (is_own or not self._is_elsewhere(one))
         }
-        if not found or prefix.startswith("/") or (is_own and prefix):
+        if not found or prefix.startswith("/") or is_own:
             return found
         present = {self._path(file): file for file in self._root.files}
         both = [(id, present[path]) for id, path in found.items() if path in present]
         both = both[:: len(both) // _SAMPLES + 1]
-        return found if 2 * sum(alike(*pair) for pair in both) >= max(len(both), 1) else {}
+        return found if 2 * sum(self._alike(*pair) for pair in both) >= max(len(both), 1) else {}
 
-    def _is_elsewhere(self, stored: Listed, has_this_name: bool) -> bool:
+    def _is_elsewhere(self, stored: Listed) -> bool:
         """Whether another file that still exists has the better claim to it."""
-        if has_this_name:
-            return False
         other = Path(stored.origin) if stored.origin else self._here / _file_of(stored.id)
         return os.path.lexists(other) and not other.is_relative_to(self._root.folder)
 

@@ -38,7 +38,7 @@ def table(grid: Sequence[Row], header_rows: int = 0) -> str:
         titles -= bool(FIGURE.fullmatch(rows[titles][1].text))  # It is a header that names only the first column.
     above, rows = [row[0].text.strip().lstrip("# ") for row in rows[:titles]], rows[titles:]
     if header_rows - titles < 2 and _names_groups(rows):
-        rows[0] = list(accumulate(rows[0], lambda before, cell: cell if cell.text else before))
+        rows[0] = list(accumulate(rows[0], _or_before))
     depth = header_rows - titles if 1 < header_rows - titles < len(rows) else 1 + _has_two_levels(rows)
     header = [" ".join(cell.text for cell in _filled(column)) for column in zip(*rows[:depth], strict=True)]
     lines = [header, ["---"] * len(header), *_body(rows[depth:])]
@@ -81,6 +81,10 @@ def _names_groups(rows: Sequence[Row]) -> bool:
     if len(rows) < 3 or not any(cell.text and not after.text for cell, after in pairwise(rows[0])):
         return False
     return _is_named(rows[1], rows[2]) and all(below.text for top, below in zip(*rows[:2], strict=True) if not top.text)
+
+
+def _or_before(before: Cell, cell: Cell) -> Cell:
+    return cell if cell.text else before
 
 
 def _has_two_levels(rows: Sequence[Row]) -> bool:
