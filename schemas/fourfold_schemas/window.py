@@ -163,3 +163,5 @@ class Draft(Frozen):
     size: int = 0
     settled: int = 0
     """For the window, like `size`. Both are set when the draft is checked."""
+    fallback: Literal["plain", "bare"] | None = None
+    """The plain fallback made it, and if `bare`, of the new messages that hold only text. Replay does the same."""
