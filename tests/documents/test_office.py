@@ -6,6 +6,7 @@ import openpyxl
 import pptx
 from PIL import Image
 
+from fourfold.adapters.files import long_sheets
 from fourfold.adapters.files.formats import load
 from tests.documents.samples import saved, text_of, word
 
@@ -67,6 +68,21 @@ def test_a_sheet_reads_as_it_is_shown_with_a_header_for_each_table():
         "| North | 4 |",
     ]
     assert "Formulas without a saved value" in loaded.warnings[0]
+
+
+def test_a_sheet_reads_the_same_in_slices(monkeypatch):
+    book = openpyxl.Workbook()
+    for sheet in (book.active, book.create_sheet("More")):
+        sheet.append([None, "Item", "Cost", "Price"])
+        for n in range(60):
+            sheet.append([None, f"Item {n}" if n < 20 else None, 1, n if n < 40 else None, n % 7 or None])
+        sheet.column_dimensions["C"].hidden = True
+        sheet.merge_cells("B2:B3")
+        sheet.merge_cells("E60:E61")
+    whole = text_of("a.xlsx", data := saved(book))
+    monkeypatch.setattr(long_sheets, "SLICE_BYTES", 900)
+    assert text_of("a.xlsx", data) == whole
+    assert whole.count("|  | 39 | 4 |") == 2
 
 
 def test_slides_come_with_their_notes_and_without_the_hidden_ones():

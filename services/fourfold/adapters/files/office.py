@@ -3,11 +3,14 @@
 Its own Markdown leaves spanned cells empty, gives sheets no header and escapes the text, so we write from its model.
 """
 
-from collections.abc import Iterable
+import io
+import zipfile
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 import anydoc
 
+from fourfold.adapters.files.long_sheets import Parts, Slices
 from fourfold.adapters.files.markup import Converted, link, picture, unread_pictures
 from fourfold.adapters.files.office_package import as_shown
 from fourfold.adapters.files.tables import EMPTY, Cell, sheet, table
@@ -19,25 +22,28 @@ _ROMAN += [(10, "x"), (9, "ix"), (5, "v"), (4, "iv"), (1, "i")]
 
 def read_office(format: Literal["docx", "pptx", "xlsx"], data: bytes) -> Converted:
     shown = as_shown(data)
-    converted = _read(shown.data, format)
-    return Converted("\n\n".join(filter(None, [converted.text, *shown.margins])), shown.warnings + converted.warnings)
+    slices = Slices(shown.parts) if format == "xlsx" else None
+    document = _parsed(slices.first if slices else shown.parts, format)
+    writer = _Writer(document.notes, slices)
+    notes = [f"[^{number}]: {writer.blocks(note.blocks)}" for number, note in enumerate(document.notes, 1)]
+    text = "\n\n".join([writer.blocks(document.blocks), *notes, *shown.margins])
+    return Converted(text, shown.warnings + unread_pictures(writer.pictures))
 
 
-def _read(data: bytes, format: anydoc.Format) -> Converted:
+def _parsed(parts: Parts, format: anydoc.Format) -> anydoc.Document:
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        for name, part in parts.items():
+            archive.writestr(name, part)
     try:
-        document = anydoc.to_document(data, format)
-    except anydoc.EncryptedError:
-        raise Unreadable("It needs a password. Save a copy without one.") from None
+        return anydoc.to_document(packed.getvalue(), format)
     except anydoc.ResourceLimitError:
         raise Unreadable("It is too large or too deeply nested to read. Split it.") from None
-    writer = _Writer(document.notes, in_sheets=format == "xlsx")
-    notes = [f"[^{number}]: {writer.blocks(note.blocks)}" for number, note in enumerate(document.notes, 1)]
-    return Converted("\n\n".join([writer.blocks(document.blocks), *notes]), unread_pictures(writer.pictures))
 
 
 class _Writer:
-    def __init__(self, notes: Iterable[anydoc.Note], in_sheets: bool) -> None:
-        self._notes, self._in_sheets = {note.id: number for number, note in enumerate(notes, 1)}, in_sheets
+    def __init__(self, notes: Iterable[anydoc.Note], slices: Slices | None) -> None:
+        """Only a workbook has slices."""
+        self._notes, self._slices = {note.id: number for number, note in enumerate(notes, 1)}, slices
         self.pictures = 0
 
     def blocks(self, blocks: Iterable[anydoc.Block], between: str = "\n\n") -> str:
@@ -65,6 +71,24 @@ class _Writer:
         return f"{label} " + self.blocks(item.blocks, "\n").replace("\n", "\n  ")
 
     def _table(self, given: anydoc.Table) -> str:
+        grid = self._grid(given)
+        if self._slices:
+            return sheet(list(self._whole(grid, self._slices)))
+        if given.kind == "layout":
+            return "\n\n".join(cell.text for cell in dict.fromkeys(cell for row in grid for cell in row) if cell.text)
+        return table(grid, given.header_rows)
+
+    def _whole(self, grid: list[list[Cell]], slices: Slices) -> Iterator[list[Cell]]:
+        while grid:
+            rows, grid = grid, []
+            for row in rows:
+                if mark := next((cell.text for cell in row if slices.is_mark(cell.text)), None):
+                    blocks = _parsed(following, "xlsx").blocks if (following := slices.after(mark)) else ()
+                    grid = next((self._grid(table) for block in blocks if (table := block.table)), [])
+                    break
+                yield row
+
+    def _grid(self, given: anydoc.Table) -> list[list[Cell]]:
         grid: list[list[Cell]] = []
         for slots in given.grid:
             grid.append(row := [])
@@ -73,9 +97,7 @@ class _Writer:
                     row.append(Cell(text) if (text := self.blocks(cell.blocks)) else EMPTY)
                 else:
                     row.append(grid[slot.origin_row or 0][slot.origin_col or 0])
-        if given.kind == "layout":
-            return "\n\n".join(cell.text for cell in dict.fromkeys(cell for row in grid for cell in row) if cell.text)
-        return sheet(grid) if self._in_sheets else table(grid, given.header_rows)
+        return grid
 
     def _inlines(self, inlines: Iterable[anydoc.Inline]) -> str:
         return "".join(map(self._inline, inlines)).replace("~~~~", "")

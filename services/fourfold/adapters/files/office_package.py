@@ -26,7 +26,7 @@ _OLD_FORMAT = b"\xd0\xcf\x11\xe0"
 
 @dataclass
 class Shown:
-    data: bytes
+    parts: dict[str, bytes]
     margins: list[str] = field(default_factory=list)
     """The text of page headers and footers."""
     warnings: list[str] = field(default_factory=list)
@@ -36,10 +36,8 @@ def as_shown(data: bytes) -> Shown:
     if data.startswith(_OLD_FORMAT):
         raise Unreadable("It needs a password, or is in an older format. Save a copy without one, in today's format.")
     package = _Package(zipfile.ZipFile(io.BytesIO(data)))
-    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for name in package.archive.namelist():
-            archive.writestr(name, package.part(name))
-    return Shown(packed.getvalue(), list(package.margins), list(package.warnings))
+    parts = {name: package.part(name) for name in package.archive.namelist()}
+    return Shown(parts, list(package.margins), list(package.warnings))
 
 
 class _Package:
