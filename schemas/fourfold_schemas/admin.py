@@ -18,6 +18,15 @@ class Erase(Task):
     """When it was asked for."""
 
 
+class EraseMessage(Task):
+    """Erase message `n` of the session that `key` names, whoever owns it, and all that came of it."""
+
+    worker, topic = "writer", "erase-message"
+    n: int
+    cut: Cutoff
+    """When it was asked for."""
+
+
 class Expire(Task):
     """Erase an idle session, unless it has gone on since the commit at `seq`."""
 
@@ -30,7 +39,7 @@ class Erasure(Frozen):
     """The answer to an erasure, once it is complete."""
 
     sessions: int = 0
-    """How many sessions it removed."""
+    """How many sessions it removed, or took a message out of."""
 
 
 class DeadLetter(Frozen):

@@ -106,6 +106,8 @@ class TurnView(Frozen):
     seconds: float
     """From its first commit to its last."""
     release: str
+    redacted: bool = False
+    """A message was erased afterwards, so this may not be all that the turn had."""
     reply: Reply | None = None
     error: Error | None = None
     parts: list[PartView] = Field(default=[])
@@ -136,6 +138,8 @@ class Verdict(Frozen):
     """The windows that were made again and found identical."""
     failed: int
     """Turns that ended in a failure, and so have no window to compare."""
+    erased: int = 0
+    """Windows that cannot be compared, because a message was erased from them or from what they followed."""
     recorded_by: list[str]
     replayed_by: str
     difference: Difference | None = None

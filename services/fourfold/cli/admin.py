@@ -21,12 +21,23 @@ commands = typer.Typer()
 def erase(
     user: Annotated[str | None, typer.Option(help="Erase this user's sessions and memories.")] = None,
     session: Annotated[str | None, typer.Option(help="Erase this session.")] = None,
+    message: Annotated[
+        str | None, typer.Option(metavar="REF", help="With --session, erase only this, such as m17.")
+    ] = None,
 ) -> None:
-    """Erase a user or a session for good."""
+    """Erase a user, a session or one message for good."""
     from fourfold.client import Client
 
     if (user is None) == (session is None):
         raise typer.BadParameter("Give either --user or --session.")
+    if message is not None:
+        if session is None:
+            raise typer.BadParameter("--message needs --session.")
+        with Client() as client:
+            count = client.erase_message(session, message).sessions
+        done = f"Erased the message, and what came of it, from {count} session{'' if count == 1 else 's'}."
+        typer.echo(done if count else "This message was erased before.")
+        return
     with Client() as client:
         count = (client.erase_session(session or "") if user is None else client.erase_user(user)).sessions
     if user is None:

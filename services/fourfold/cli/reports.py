@@ -140,6 +140,8 @@ def verdict_report(verdict: Verdict) -> RenderableType:
     else:
         failed = f" Failed turns, which have no window: {verdict.failed:,}." if verdict.failed else ""
         lines = [name + Text(f": identical. Windows: {verdict.windows:,}. Turns: {verdict.turns:,}.{failed}", "green")]
+    if verdict.erased:
+        lines.append(Text(f"  Windows not compared, since a message was erased: {verdict.erased:,}.", "yellow"))
     if verdict.recorded_by != [verdict.replayed_by]:
         releases = f"  Recorded by Fourfold {', '.join(verdict.recorded_by)}, and replayed by {verdict.replayed_by}."
         lines.append(_line(releases, "yellow"))

@@ -6,9 +6,11 @@ from fastapi import APIRouter, Path, Query
 
 from fourfold.adapters.jetstream.dead_letters import list_dead, retry_dead
 from fourfold.adapters.jetstream.tombstones import cutoff_now
+from fourfold.core.window.references import parse_reference
 from fourfold.gateway.context import Backend, BackendOf, PathId, Tenant
 from fourfold_schemas import subjects
-from fourfold_schemas.admin import DeadLetters, Erase, Erasure, Retried
+from fourfold_schemas.admin import DeadLetters, Erase, EraseMessage, Erasure, Retried
+from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.subjects import Key
 
 ERASE_SECONDS = 600
@@ -27,6 +29,15 @@ async def erase_user(backend: BackendOf, tenant: Tenant, user: PathId) -> Erasur
 async def erase_session(backend: BackendOf, tenant: Tenant, session: PathId) -> Erasure:
     """Erase a session and the memories that came from it alone, and answer when that is done."""
     return await _erase(backend, Key.session(tenant, subjects.token(session), None))
+
+
+@router.delete("/sessions/{session:id}/messages/{ref:id}")
+async def erase_message(backend: BackendOf, tenant: Tenant, session: PathId, ref: PathId) -> Erasure:
+    """Erase one message, such as `m17`, and all that came of it, and answer when that is done."""
+    if (found := parse_reference(ref)) is None:
+        raise FourfoldError.of("invalid_request", "Name a message by its reference, such as m17.", "ref")
+    key, cut = Key.session(tenant, subjects.token(session), None), await cutoff_now(backend.store)
+    return await backend.bus.call(EraseMessage(key=key, n=found[0], cut=cut), Erasure, ERASE_SECONDS)
 
 
 @router.get("/dead-letters")

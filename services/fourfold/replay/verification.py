@@ -29,7 +29,7 @@ _MAX_RELEASES = 20
 
 def verify(session: str, commits: Iterable[PlayedCommit]) -> Verdict:
     """Comparing stops at the first difference. The rest is still read, so that damage to an export is found."""
-    turns = windows = failed = 0
+    turns = windows = failed = erased = 0
     releases: dict[str, None] = {}
     difference = None
     for played in commits:
@@ -37,7 +37,8 @@ def verify(session: str, commits: Iterable[PlayedCommit]) -> Verdict:
         if len(releases) < _MAX_RELEASES:
             releases[played.commit.release] = None
         failed += isinstance(event, Failed)
-        if difference or not isinstance(event, Windowed | Joined):
+        erased += played.commit.redacted and played.handed_out is not None
+        if difference or played.commit.redacted or not isinstance(event, Windowed | Joined):
             continue
         if found := _window(played, event) if isinstance(event, Windowed) else _join(played, event):
             difference = Difference(
@@ -50,6 +51,7 @@ def verify(session: str, commits: Iterable[PlayedCommit]) -> Verdict:
         turns=turns,
         windows=windows,
         failed=failed,
+        erased=erased,
         recorded_by=list(releases),
         replayed_by=version("fourfold"),
         difference=difference,

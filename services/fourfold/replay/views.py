@@ -39,6 +39,7 @@ def view_of(last: PlayedCommit) -> TurnView:
         at=turn[0].commit.at,
         seconds=_seconds(turn[0], last),
         release=last.commit.release,
+        redacted=last.commit.redacted,
         reply=reply if isinstance(reply, Reply) else None,
         error=event.error if isinstance(event, Failed) else None,
         subtasks=_subtasks(turn),

@@ -12,9 +12,10 @@ from fourfold.adapters.jetstream.streams import INBOX, WORK
 from fourfold.adapters.jetstream.transcript import LogReader
 from fourfold.wiring.process import Runtime
 from fourfold_schemas import work
-from fourfold_schemas.admin import Erase, Expire
+from fourfold_schemas.admin import Erase, EraseMessage, Expire
 from fourfold_schemas.branches import Adopt, FollowBranch, ForkSession
 from fourfold_schemas.documents import CatchUp, StoreDocuments
+from fourfold_schemas.forgetting import FindForgotten, FindMessages, Forget
 from fourfold_schemas.memory import CommitFacts, ExtractFacts, Remember, Retract, RunMemoryTool
 from fourfold_schemas.subjects import Worker
 
@@ -38,12 +39,15 @@ async def _writer(runtime: Runtime) -> AsyncIterator[Routes]:
     from fourfold.workers.writer.adoption import Adoption
     from fourfold.workers.writer.documents import store_documents
     from fourfold.workers.writer.erasure import erase
+    from fourfold.workers.writer.forgetting import Forgetting
     from fourfold.workers.writer.forks import fork
     from fourfold.workers.writer.memory import Memories
+    from fourfold.workers.writer.message_erasure import MessageEraser
     from fourfold.workers.writer.progress import Progress
     from fourfold.workers.writer.proposals import Proposals
     from fourfold.workers.writer.retention import Retention
     from fourfold.workers.writer.sequencer import Sequencer
+    from fourfold.workers.writer.withdrawals import Withdrawals
 
     settings, bus, sessions = runtime.settings, runtime.bus, runtime.sessions
     inbox, retention = Inbox(bus), Retention(bus, sessions)
@@ -53,6 +57,8 @@ async def _writer(runtime: Runtime) -> AsyncIterator[Routes]:
     sequencer = Sequencer(bus, sessions, inbox, progress, quota, settings)
     proposals = Proposals(sessions, sequencer, progress)
     shelve = partial(store_documents, runtime.log)
+    withdrawals = Withdrawals(sessions, sequencer, progress)
+    eraser = MessageEraser(bus, sessions, runtime.memories, memories, withdrawals)
     runtime.on_forget.append(memories.forget)
     if settings.retention_days:
         runtime.background.spawn(retention.watch(settings.retention_days))
@@ -69,6 +75,8 @@ async def _writer(runtime: Runtime) -> AsyncIterator[Routes]:
             Route(CommitFacts, memories.learn),
             Route(StoreDocuments, quota.guarding(shelve, lambda task: task.documents), slow=True),
             Route(Erase, partial(erase, bus, sessions, runtime.memories), slow=True),
+            Route(EraseMessage, eraser.erase, slow=True),
+            Route(Forget, Forgetting(bus, sessions, runtime.memories, withdrawals).forget, slow=True),
             Route(Expire, retention.expire, slow=True),
             Route(FollowBranch, memories.follow),
             Route(Adopt, Adoption(bus, sessions, memories).adopt, slow=True),
@@ -85,6 +93,7 @@ async def _selector(runtime: Runtime) -> AsyncIterator[Routes]:
     from fourfold.wiring.search import load_retriever
     from fourfold.workers.selector.engine import Engine
     from fourfold.workers.selector.memories import MemoryViews
+    from fourfold.workers.selector.messages import find_messages
     from fourfold.workers.selector.projection import Projection
     from fourfold.workers.selector.registries import Registries
     from fourfold.workers.selector.worker import Selector
@@ -100,7 +109,11 @@ async def _selector(runtime: Runtime) -> AsyncIterator[Routes]:
         spawn(projection.apply_missed_erasures())
     chores = [asyncio.create_task(engine.keep_watch()), asyncio.create_task(projection.keep_up())]
     try:
-        yield [Route(work.SelectTurn, selector.turn), Route(CatchUp, selector.index, slow=True)]
+        yield [
+            Route(work.SelectTurn, selector.turn),
+            Route(CatchUp, selector.index, slow=True),
+            Route(FindMessages, partial(find_messages, runtime.log, engine, projection), slow=True),
+        ]
     finally:
         for chore in chores:
             chore.cancel()
@@ -119,6 +132,7 @@ async def _compressor(runtime: Runtime) -> AsyncIterator[Routes]:
 async def _isolator(runtime: Runtime) -> AsyncIterator[Routes]:
     from fourfold.core.isolate.agent.subagent import Limits
     from fourfold.workers.extractor import Extractor
+    from fourfold.workers.forgetter import Forgetter
     from fourfold.workers.isolator.investigator import Investigator
     from fourfold.workers.isolator.library import Library
     from fourfold.workers.isolator.worker import Isolator
@@ -134,6 +148,7 @@ async def _isolator(runtime: Runtime) -> AsyncIterator[Routes]:
         yield [
             Route(work.IsolateTurn, isolator.turn),
             Route(work.RunSubtask, isolator.subtask, slow=True),
+            Route(FindForgotten, Forgetter(bus, sessions, model).find, slow=True),
             Route(ExtractFacts, Extractor(bus, sessions, runtime.memories, model).extract, slow=True),
         ]
     finally:

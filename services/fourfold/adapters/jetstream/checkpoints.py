@@ -43,6 +43,10 @@ class Parsed(NamedTuple, Generic[C]):
     size: int
 
 
+def previous_of(entry: Entry) -> int:
+    return int(entry.headers[_PREVIOUS])
+
+
 class CheckpointedLog(ABC, Generic[H, C]):
     """A commit never changes, so any process may read and cache. Only the writer appends."""
 
@@ -93,7 +97,7 @@ class CheckpointedLog(ABC, Generic[H, C]):
 
     async def before(self, key: Key, entry: Entry) -> H:
         """The state that a commit was made on."""
-        return await self.at(key, int(entry.headers[_PREVIOUS]))
+        return await self.at(key, previous_of(entry))
 
     async def parse(self, entry: Entry) -> C:
         return (await self._read(entry)).commit

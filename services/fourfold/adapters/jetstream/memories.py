@@ -17,7 +17,7 @@ from fourfold.core.write.memory.state import Stored
 from fourfold_schemas import subjects
 from fourfold_schemas.base import Json
 from fourfold_schemas.errors import FourfoldError
-from fourfold_schemas.memory import Change, MemoryCommit
+from fourfold_schemas.memory import Change, MemoryCommit, Snapshot
 from fourfold_schemas.subjects import Key
 
 CHANGED, REBUILT = "changed", "rebuilt"
@@ -89,12 +89,14 @@ class MemoryLog(CheckpointedLog[MemoryHead, MemoryCommit]):
         Call it once the session's own log is purged. A job in flight checks its session after it reads the memory, so
         it either finds the session gone or loses its race with the commit made here.
         """
-        if not session.owner.startswith("u"):
-            return
-        key = session.owners_memory
+        if session.owner.startswith("u"):
+            await self.rebuild(session.owners_memory, lambda stored: stored.without(subjects.untoken(session.name)))
+
+    async def rebuild(self, key: Key, keep: Callable[[Stored], Snapshot]) -> None:
+        """Start the log again from what `keep` gives, and overwrite all before that."""
 
         async def step(head: MemoryHead) -> int:
-            kept = await offload(head.size, head.stored.without, subjects.untoken(session.name))
+            kept = await offload(head.size, keep, head.stored)
             return await self._write(head, REBUILT, MemoryCommit(checkpoint=kept))
 
         await remove_before(self.log.store, key, await self.update(key, step))

@@ -163,8 +163,8 @@ def _checkpoint(head: Head, event: Event) -> State | None:
         carry = Carry() if event.draft.carry else state.window.carry
         window = state.window.model_copy(update={"parts": (), "carry": carry})
         return state.model_copy(update={"prompt": Prompt(), "pending": (), "window": window})
-    # After a revision, no reader may follow on from a state that it has cached.
-    due = event.done if isinstance(event, Revised) else head.commits >= _CHECKPOINT_EVERY
+    # No reader may reach a revision by way of the commits that it replaces, or of a state cached from them.
+    due = isinstance(event, Revised) or head.commits >= _CHECKPOINT_EVERY
     if due and not isinstance(event, Erased):
         return state.model_copy(update={"prompt": Prompt()})
     return None

@@ -33,6 +33,11 @@ async def messages_after(sessions: Sessions, key: Key, after: int) -> AsyncItera
         entry = await sessions.log.next(key.path, entry.seq)
 
 
+async def message_at(sessions: Sessions, key: Key, n: int) -> Message | None:
+    await sessions.head(key)  # It waits out a revision, during which the counters do not only grow.
+    return await anext(messages_after(sessions, key, n - 1), None)
+
+
 async def beginning_of(sessions: Sessions, head: Head, turn_id: str) -> tuple[Entry, Accepted] | None:
     """The commit that stored a turn's messages. If the turn was tried again, that is its first attempt's."""
     log, outcome = sessions.log, await sessions.outcome(head, turn_id)

@@ -1,16 +1,20 @@
 """Messages that recall must not reach: those that were withdrawn, and those in branches that were left."""
 
+import re
 from collections.abc import Iterable
 from itertools import count
 
-from fourfold.core.ports import Index
+from fourfold.core.ports import Index, Where
 from fourfold.core.select.labels import family_label, source_label
-from fourfold.core.select.payloads import MessagePayload
+from fourfold.core.select.payloads import MessagePayload, payloads_of
 from fourfold.core.select.pieces import STEP, point_id
+from fourfold.core.select.query import Query
+from fourfold.core.select.retrieval import Retriever
 from fourfold_schemas.branches import Line
 from fourfold_schemas.log import State
 from fourfold_schemas.subjects import Key, token
 
+_HIT = re.compile(r"([0-9a-f]+)([0-9a-f]{8})[0-9a-f]{4}\.")
 _PIECES = 8
 """Most messages have fewer, so one look finds them all."""
 
@@ -28,9 +32,24 @@ def remove_messages(index: Index, source: str, numbers: Iterable[int]) -> None:
         index.remove(found)
 
 
-def shows(hit: str, source: str, n: int) -> bool:
-    """Whether the hit with this id is a piece of that message."""
-    return hit.partition(".")[0][:-4] == f"{point_id(source, n):x}"[:-4]
+def prefix_of(source: str) -> str:
+    """How the id of each hit from a source begins."""
+    return f"{point_id(source, 0):x}"[:-12]
+
+
+def message_of(hit: str) -> tuple[str, int]:
+    """The prefix of a recalled hit's source, and its message's number. Any other hit has neither."""
+    found = _HIT.match(hit)
+    return (found[1], int(found[2], 16)) if found else ("", 0)
+
+
+def messages_about(retriever: Retriever, shelf: str, text: str, limit: int) -> list[tuple[str, int]]:
+    """The messages closest to `text` in meaning or in words, each as its source and number. None is too weak."""
+    where, query, index = Where("shelf", (shelf,)), Query(text), retriever.index
+    found = index.nearest(where, query.vector(retriever.embedder), limit)
+    found |= index.matching(where, keywords, limit) if (keywords := query.keywords()) else {}
+    payloads = payloads_of(index, MessagePayload, found).values()
+    return list(dict.fromkeys((payload["source"], payload["position"]) for payload in payloads))
 
 
 def is_withdrawn(payload: MessagePayload, source: str, state: State) -> bool:

@@ -22,7 +22,7 @@ from fourfold_schemas.admin import Cutoff, Erase, Erasure
 from fourfold_schemas.branches import ForkSession
 from fourfold_schemas.documents import CatchUp, Indexed
 from fourfold_schemas.errors import FourfoldError
-from fourfold_schemas.log import Accepted, Erased
+from fourfold_schemas.log import Accepted, Erased, Revised
 from fourfold_schemas.subjects import Key
 
 
@@ -135,6 +135,8 @@ class _Eraser:
         if first.seq <= cut[LOG]:
             return True
         event = (await self._sessions.parse(first)).event
+        if isinstance(event, Revised):
+            return event.began <= cut[INBOX]
         return isinstance(event, Accepted) and event.ticket.attempt <= cut[INBOX]
 
     async def _erase_memory(self) -> None:

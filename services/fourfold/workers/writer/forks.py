@@ -9,7 +9,8 @@ from fourfold.adapters.jetstream.sessions import Sessions
 from fourfold.adapters.jetstream.store import Entry
 from fourfold_schemas.branches import Forked, ForkSession, Line
 from fourfold_schemas.errors import FourfoldError
-from fourfold_schemas.log import Windowed
+from fourfold_schemas.log import Windowed, Withdrawn
+from fourfold_schemas.numbers import Numbers
 from fourfold_schemas.subjects import Key, untoken
 
 
@@ -19,6 +20,7 @@ async def fork(sessions: Sessions, task: ForkSession) -> Forked:
     await copy_log(sessions, task.key, task.source, task.seq, task.at)
     shared, source = (await sessions.at(task.source, task.seq)).state.messages, await line_of(store, task.source)
     inherited = {session: min(n, shared) for session, n in source.inherited.items()} | {source.session: shared}
+    await _withdraw_too(sessions, task, shared)
     await keep_line(store, task.key, Line(session=untoken(task.key.name), inherited=inherited))
     await sessions.bind(task.key)
     return Forked()
@@ -51,6 +53,18 @@ async def copy_log(sessions: Sessions, key: Key, source: Key, through: int, aske
             await sessions.remember(key, head.state.recent[-1])
     if through not in copy_of:
         raise _erased()
+
+
+async def _withdraw_too(sessions: Sessions, task: ForkSession, shared: int) -> None:
+    """What the source erased or forgot after the point where they part must not come back in the copy."""
+    head, gone = await sessions.head(task.key), (await sessions.head(task.source)).state.withdrawn
+    if all(head.state.withdrawn.has(n) for n in gone.each() if n <= shared):
+        return
+    async for entry in sessions.log.read(task.source.path, task.seq):
+        event = (await sessions.parse(entry)).event if entry.headers[TYPE] == "withdrawn" else None
+        if isinstance(event, Withdrawn) and (numbers := Numbers.of(n for n in event.numbers.each() if n <= shared)):
+            rest = {n: text for n, text in event.rest.items() if n <= shared}
+            head = await sessions.commit(head, Withdrawn(numbers=numbers, cause=event.cause, rest=rest))
 
 
 async def _commits(sessions: Sessions, source: Key, through: int) -> AsyncIterator[Entry]:

@@ -6,6 +6,7 @@ read. Erasure removes the session and then appends to the memory log, so no such
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from datetime import UTC, datetime
+from itertools import chain
 
 from cachetools import LRUCache
 
@@ -14,14 +15,18 @@ from fourfold.adapters.jetstream.bus import Bus
 from fourfold.adapters.jetstream.memories import MemoryHead, MemoryLog
 from fourfold.adapters.jetstream.sessions import Head, Sessions
 from fourfold.adapters.jetstream.store import GoneError
-from fourfold.adapters.jetstream.transcript import beginning_of
+from fourfold.adapters.jetstream.transcript import beginning_of, messages_after
 from fourfold.core.offload import offload
+from fourfold.core.window.content import leaves
+from fourfold.core.window.intake import blocks_of
 from fourfold.core.write.memory import records
+from fourfold.core.write.memory.authors import change_without
 from fourfold.core.write.memory.files import Tree
 from fourfold.core.write.memory.state import command_id
 from fourfold.core.write.own_words import spoken
 from fourfold_schemas import subjects
 from fourfold_schemas.base import Json
+from fourfold_schemas.blocks import CallBlock
 from fourfold_schemas.branches import FollowBranch, Forked
 from fourfold_schemas.documents import CatchUp
 from fourfold_schemas.errors import FourfoldError
@@ -40,6 +45,7 @@ from fourfold_schemas.memory import (
     Source,
     ToolResult,
 )
+from fourfold_schemas.numbers import Numbers
 from fourfold_schemas.subjects import Key
 from fourfold_schemas.window import Answer, Part
 
@@ -110,25 +116,38 @@ class Memories:
         await self._log.update(task.key.owners_memory, step)
         return Forked()
 
-    async def withdraw(self, session: Head) -> None:
-        """Take out the values that only a session's withdrawn messages stated. An older value may be current again."""
+    async def withdraw(self, session: Head, numbers: Numbers) -> None:
+        """Take out what only these messages stated or wrote. An older value may be current again."""
 
         async def step(head: MemoryHead) -> None:
             before = head.stored.records
-            after = records.records_without(before, (await self.withdrawn_sources(session, head)).__contains__)
+            after = records.records_without(before, (await self.sources_of(session, numbers, head)).__contains__)
             changed = [
                 after.get(address) or record.model_copy(update={"values": ()})
                 for address, record in before.items()
                 if after.get(address) is not record
             ]
-            await self._log.commit(head, Change(records=tuple(changed)))  # Even if empty: a late fact must lose to it.
+            name = subjects.untoken(session.key.name)
+            wrote = any(author == name for file in head.stored.files.values() for author, _ in file.authors)
+            lines = await self._lines_from(session, numbers) if wrote else set()
+            change = change_without(head.stored.files, lambda author, line: author == name and line in lines)
+            # It is committed even if it is empty, so that a late fact loses to it.
+            await self._log.commit(head, change.model_copy(update={"records": tuple(changed)}))
 
         if session.key.owner.startswith("u"):
             await self._log.update(session.key.owners_memory, step)
 
-    async def withdrawn_sources(self, session: Head, memory: MemoryHead) -> set[Source]:
+    async def _lines_from(self, session: Head, numbers: Numbers) -> set[str]:
+        """The lines that only these messages gave to the memory tool."""
+        given: dict[bool, set[str]] = {True: set(), False: set()}
+        async for message in messages_after(self._sessions, session.key, 0):
+            texts = (leaves(call.input) for call in CallBlock.among(blocks_of(message)) if call.name == "memory")
+            given[numbers.has(message.n)].update(line for text in chain(*texts) for line in text.split("\n"))
+        return given[True] - given[False]
+
+    async def sources_of(self, session: Head, gone: Numbers, memory: MemoryHead) -> set[Source]:
         """A caller's record names a turn and no message, so it goes with any message of that turn."""
-        name, gone, found = subjects.untoken(session.key.name), session.state.withdrawn, set()
+        name, found = subjects.untoken(session.key.name), set()
         values = (value for record in memory.stored.records.values() for value in record.values)
         for source in [source for value in values for source in value.sources if source.session == name]:
             numbers = [source.message or 0]

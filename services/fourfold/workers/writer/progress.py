@@ -52,7 +52,7 @@ class Progress:
 
     async def notice(self, head: Head) -> None:
         if isinstance(head.event, Accepted) and head.event.withdrawn:
-            await self._memories.withdraw(head)
+            await self._memories.withdraw(head, head.event.withdrawn)
         await self._memories.notice(head.key, head.state)
 
     async def advance(self, head: Head) -> None:

@@ -61,7 +61,8 @@ class Proposals:
             head = await self._sessions.head(task.key)
             newer = head.state.ahead is None or head.state.ahead.through < task.note.through
             # The commit that it was written from is gone if the session was erased meanwhile.
-            if newer and head.state.turns and await self._sessions.log.get(task.key, task.seq):
+            kept = newer and head.state.turns and await self._sessions.log.get(task.key, task.seq)
+            if kept and (await self._sessions.at(task.key, task.seq)).state.withdrawn == head.state.withdrawn:
                 await self._sessions.commit(head, Noted(note=task.note))
 
         await self._sequencer.exclusively(Address(task.key.tenant, task.key.name), record)

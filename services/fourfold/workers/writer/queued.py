@@ -12,14 +12,14 @@ from fourfold.adapters.jetstream.tombstones import last_seq, overwrite, remove, 
 from fourfold.core.offload import offload
 from fourfold.core.text.json_reader import read_object
 from fourfold_schemas import subjects
-from fourfold_schemas.admin import Cutoff, Erase, Expire
+from fourfold_schemas.admin import Cutoff, Erase, EraseMessage, Expire
 from fourfold_schemas.branches import Adopt
 from fourfold_schemas.documents import CatchUp
 from fourfold_schemas.errors import ErrorReply, FourfoldError
 from fourfold_schemas.subjects import Key
 from fourfold_schemas.turns import MAX_BODY_BYTES
 
-_SPARED = {(task.worker, task.topic) for task in (Erase, Expire, CatchUp, Adopt)}
+_SPARED = {(task.worker, task.topic) for task in (Erase, EraseMessage, Expire, CatchUp, Adopt)}
 """They hold no content, and another erasure may depend on them."""
 _DROPPED = FourfoldError.of("conflict", "The session or its user was erased while this was waiting.").error
 
@@ -54,6 +54,13 @@ class QueuedCopies:
         async for turn in stored(self._store, DEAD, subjects.dead(subjects.turns(user.tenant, "*")), cut[DEAD]):
             if (key := await self.log_of(turn)).owner == user.owner:
                 await self._drop(DEAD, turn, key)
+
+    async def drop_dead_work(self, key: Key) -> None:
+        """A task that was given up on may hold a draft of the session's window."""
+        pattern = subjects.dead(subjects.work("*", "*", key.path))
+        async for task in stored(self._store, DEAD, pattern, await last_seq(self._store, DEAD)):
+            if tuple(task.subject.split(".")[-6:-4]) not in _SPARED:
+                await self._drop(DEAD, task, key)
 
     async def sweep(self, pattern: str, erased: Iterable[Key], cut: Cutoff) -> None:
         """Remove what came before `cut` for the logs that match `pattern`, some of which were just `erased`."""

@@ -1,10 +1,10 @@
 """Which session wrote each line of a memory file, so that erasing one session leaves the others' notes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import groupby
 
 from fourfold.core.write.memory.paths import parents
-from fourfold_schemas.memory import File
+from fourfold_schemas.memory import Change, File
 
 Runs = tuple[tuple[str | None, int], ...]
 
@@ -26,6 +26,27 @@ def files_without(files: Iterable[File], session: str) -> list[File]:
         kept.append(file)
         needed.update((file.scope, parent) for parent in parents(file.path))
     return kept
+
+
+def lines_without(files: Iterable[File], gone: Callable[[str | None, str], bool]) -> list[File]:
+    """The files less the lines that `gone` picks by their author and text. A file that this leaves empty goes."""
+    kept = []
+    for file in files:
+        lines = [(author, line) for author, line in _signed(file) if not (line and gone(author, line))]
+        if len(lines) < sum(count for _, count in file.authors):
+            text, authors = "\n".join(line for _, line in lines), _runs([author for author, _ in lines] or [None])
+            if not text.strip():
+                continue
+            file = file.model_copy(update={"text": text, "authors": authors, "editor": None})
+        kept.append(file)
+    return kept
+
+
+def change_without(files: Mapping[tuple[str | None, str], File], gone: Callable[[str | None, str], bool]) -> Change:
+    """`lines_without`, as a change to commit."""
+    kept = {(file.scope, file.path): file for file in lines_without(files.values(), gone)}
+    changed = (file for address, file in kept.items() if file is not files[address])
+    return Change(files=tuple(changed), deleted=tuple(address for address in files if address not in kept))
 
 
 def _signed(file: File) -> list[tuple[str | None, str]]:

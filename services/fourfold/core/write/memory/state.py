@@ -1,14 +1,14 @@
 """The fold from a memory log's commits to a user's memory."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 
-from fourfold.core.write.memory.authors import files_without
+from fourfold.core.write.memory.authors import files_without, lines_without
 from fourfold.core.write.memory.files import Files
 from fourfold.core.write.memory.records import Records, records_without
 from fourfold_schemas.branches import Line, root_of
-from fourfold_schemas.memory import Change, Snapshot
+from fourfold_schemas.memory import Change, Snapshot, Source
 from fourfold_schemas.subjects import digest
 
 REMEMBERED_COMMANDS = 2000
@@ -65,6 +65,11 @@ class Stored:
             erased=self.erased,
             revision=self.revision,
         )
+
+    def less(self, stated: Callable[[Source], bool], wrote: Callable[[str | None, str], bool]) -> Snapshot:
+        """Without some statements, and without the lines of files that `wrote` picks by their author and text."""
+        records, files = records_without(self.records, stated), lines_without(self.files.values(), wrote)
+        return self.snapshot().model_copy(update={"records": tuple(records.values()), "files": tuple(files)})
 
     def after(self, *changes: tuple[Change, int]) -> "Stored":
         """The memory after these changes, each with its sequence."""

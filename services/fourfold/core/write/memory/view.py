@@ -78,6 +78,11 @@ class View:
         return within(map(self.hit, records), tokens)
 
 
+def values_shown(id: str) -> list[str]:
+    """The ids of the values that a hit shows, if it is a record's."""
+    return id.removeprefix(RECORD).partition(":")[0].split(",") if id.startswith(RECORD) else []
+
+
 def within(hits: Iterable[Hit], tokens: int) -> list[Hit]:
     """The first hits that fit."""
     kept = []

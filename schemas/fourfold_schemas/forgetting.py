@@ -1,0 +1,46 @@
+"""The tasks by which a person's "forget that" reaches recall and memory."""
+
+from fourfold_schemas.base import Frozen
+from fourfold_schemas.work import Task
+
+
+class Said(Frozen):
+    """Words of one message."""
+
+    session: str
+    n: int
+    quote: str = ""
+    """Empty for all of it."""
+
+
+class FindForgotten(Task):
+    """Find what a request in the session at `key` is about, unless its commit at `seq` was erased."""
+
+    worker, topic = "isolator", "forget"
+    seq: int
+    scope: str | None
+    request: Said
+    about: str
+    named: tuple[Said, ...] = ()
+    """Where the facts that it retracted were stated."""
+
+
+class FindMessages(Task):
+    """Search the history of the user whose session is `key`."""
+
+    worker, topic = "selector", "messages"
+    scope: str | None
+    text: str
+
+
+class FoundMessages(Frozen):
+    messages: tuple[Said, ...]
+
+
+class Forget(Task):
+    """Withdraw the request and the messages, with the replies to them, and retract what was extracted from them."""
+
+    worker, topic = "writer", "forget"
+    seq: int
+    request: Said
+    messages: tuple[Said, ...]

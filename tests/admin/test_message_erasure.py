@@ -1,0 +1,200 @@
+import asyncio
+import json
+from unittest.mock import AsyncMock
+
+import pytest
+
+from fourfold.adapters.jetstream.streams import BLOBS, KEYS, LOG
+from fourfold.adapters.jetstream.tombstones import cutoff_now
+from fourfold.client import AsyncClient, FourfoldError
+from fourfold.replay.export import Export
+from fourfold.replay.playback import play_back
+from fourfold.replay.verification import verify
+from fourfold.workers.writer.memory import Memories
+from fourfold.workers.writer.message_erasure import MessageEraser
+from fourfold.workers.writer.withdrawals import Withdrawals
+from fourfold_schemas.admin import EraseMessage, Erasure
+from fourfold_schemas.subjects import Key
+from tests.admin.test_erasure import Crash
+from tests.admin.traces import QUESTION, Names, indexed, showing, streams_with, visit
+from tests.support.messages import assistant, call, result, user
+
+
+def verdict(client, session):
+    export = Export([client.http.get(f"/v1/sessions/{session}/export").content])
+    return verify(session, play_back(export))
+
+
+def shown(reply):
+    return json.dumps(reply.request)
+
+
+def chatter(client, session, turns):
+    for n in range(turns):
+        reply = client.turn(
+            session, [assistant(f"Parcel {n} " + "is on its way and " * 60), user(f"And parcel {n + 1}?")]
+        )
+    return reply
+
+
+async def test_an_erased_message_and_all_that_came_of_it_are_in_no_route_stream_or_index(
+    keyed, acme, beside, upstream, session, marker
+):
+    policy, other = {"budget": 2500, "own_tools": ["recall", "memory", "scratchpad"]}, f"{session}-other"
+    acme.turn(session, "I want to join the gym.", user=session, policy=policy, turn_id="t1")
+    secret = user(f"The code of my locker is {marker}.", extra=" " * 300_000)
+    acme.turn(session, [assistant("Welcome."), secret], turn_id="t2")
+    acme.remember(session, "locker", f"Locker code: {marker}", session=session, turn_id="t2")
+    acme.remember(session, "city", "Lives in Lisbon.", session=session, turn_id="t1")
+    note = call("c2", "memory", command="create", path="/memories/gym.md", file_text=f"Swims daily.\nCode {marker}")
+    calls = [call("c1", "save", code=marker), note, call("c3", "fourfold_scratchpad", text=f"Saved {marker}")]
+    acme.turn(session, [assistant(calls), user([result("c1", f"Stored {marker}")])])
+    acme.turn(session, [assistant(f"I have saved {marker} for you."), user("Thanks.")])
+    acme.delegate(session, [{"question": QUESTION, "ref": "m3"}])
+    chatter(acme, session, 8)
+    looks = [call("r1", "fourfold_recall", ref="m3"), call("r2", "fourfold_recall", query="locker code")]
+    assert marker in shown(acme.turn(session, [assistant(looks)]))
+    assert marker in shown(acme.turn(other, QUESTION, user=session))
+    acme.turn(other, [assistant(f"It is {marker}."), user("Good.")])
+    before, folder = acme.messages(session).messages, keyed.runtime.settings.data
+
+    assert acme.erase_message(session, "m3").sessions == 2
+
+    assert not await streams_with(beside.store, marker) and not indexed(folder, marker)
+    files = [file for stream in (LOG, BLOBS) for file in folder.glob(f"nats/**/{stream}/msgs/*.blk")]
+    assert files and not [file for file in files if marker.encode() in file.read_bytes()]
+    after = acme.messages(session).messages
+    assert [n for n, pair in enumerate(zip(before, after, strict=True), 1) if pair[0] != pair[1]] == [3, 4, 5, 6]
+    assert [after[2], after[5]] == [user("[This message was erased.]"), assistant("I have saved [erased] for you.")]
+    assert [memory.key for memory in acme.memories(session).memories] == ["city"]
+    view = {"input": {"command": "view", "path": "/memories/gym.md"}}
+    assert "Swims daily." in acme.http.post(f"/v1/users/{session}/memory-tool", json=view).text
+    for name in (session, other):
+        assert marker not in shown(acme.turn(name, [assistant("Anything else?"), user(QUESTION)]))
+    assert "join the gym" in shown(acme.turn(session, [assistant([call("r3", "fourfold_recall", ref="m1")])]))
+    assert acme.erase_message(session, "m3").sessions == 0
+    upstream.reset(json.dumps)
+    assert not showing(visit(acme, Names(session, session)), marker)
+
+
+def test_replay_says_which_windows_lost_a_message_and_still_checks_the_rest(acme, session, marker):
+    first = acme.turn(session, "Hello.", turn_id="t1", policy={"budget": 1500})
+    acme.turn(session, [assistant("Hi."), user(f"My code is {marker}.")], turn_id="t2")
+    chatter(acme, session, 18)
+    acme.erase_message(session, 3)
+    chatter(acme, session, 2)
+    found = verdict(acme, session)
+    assert (found.difference, found.turns, found.windows, found.erased) == (None, 22, 3, 19)
+    past = acme.reply(session, "t2")
+    assert acme.reply(session, "t1") == first and "was erased" in shown(past) and "erased" in past.receipt.warnings[-1]
+    assert acme.http.post(f"/v1/sessions/{session}/what-if", json={"set": ["budget=3000"]}).status_code == 200
+    assert acme.http.get(f"/v1/sessions/{session}/view", params={"turn": 2}).json()["redacted"]
+    acme.erase_message(session, 1)
+    assert verdict(acme, session).erased == 22 and "Hello." not in shown(chatter(acme, session, 1))
+
+
+@pytest.mark.parametrize("format", ["anthropic", "openai"])
+@pytest.mark.parametrize("n", [1, 2, 3, 4])
+async def test_any_message_of_a_tool_step_can_go_and_leave_a_valid_request(acme, beside, session, marker, format, n):
+    said = [marker if at == n else "plain" for at in range(1, 5)]
+    if format == "anthropic":
+        step = [assistant([call("c1", "look", what=said[1])]), user([result("c1", said[2])])]
+    else:
+        function = {"name": "look", "arguments": json.dumps({"what": said[1]})}
+        step = [{"role": "assistant", "tool_calls": [{"id": "c1", "type": "function", "function": function}]}]
+        step.append({"role": "tool", "tool_call_id": "c1", "content": said[2]})
+    acme.turn(session, [user(said[0]), *step], format=format)
+    acme.turn(session, [assistant(said[3])], mode="append")
+    acme.erase_message(session, f"m{n}")
+    reply = acme.turn(session, "Go on.")
+    assert len(reply.request["messages"]) == 5 and not reply.receipt.warnings
+    assert not await streams_with(beside.store, marker)
+
+
+def test_what_others_said_too_is_left_alone(acme, session):
+    said = [user("Where is order ORD-7001?"), assistant("ORD-7001 is in Leeds."), user("Send ORD-7001 to 9 Elm Road.")]
+    later = [assistant("ORD-7001 will go to Elm Road."), user("Is Elm Road far?"), assistant("Elm Road is near.")]
+    acme.turn(session, [*said, *later], mode="append")
+    acme.erase_message(session, "m3")
+    kept = [*said[:2], user("[This message was erased.]"), assistant("ORD-7001 will go to [erased]."), *later[1:]]
+    assert acme.messages(session).messages == kept
+
+
+@pytest.mark.parametrize(("ref", "kind"), [("m2", "not_found"), ("first", "invalid_request")])
+def test_a_message_that_is_not_there_is_refused(acme, tenants, session, ref, kind):
+    acme.turn(session, "Hello.", mode="append")
+    with pytest.raises(FourfoldError, match=kind):
+        acme.erase_message(session, ref)
+    with pytest.raises(FourfoldError, match="not_found"):
+        tenants["zenith"].erase_message(session, "m1")
+
+
+async def test_it_leaves_every_branch_and_a_client_that_still_sends_it_does_not_bring_it_back(
+    acme, beside, upstream, session, marker
+):
+    upstream.reset(lambda request: "OK")
+    headers = {"x-api-key": upstream.key, "anthropic-version": "2023-06-01", "x-fourfold-session": session}
+
+    def send(*words):
+        messages = [user(marker), *(message for one in words for message in (assistant("OK"), user(one)))]
+        body = {"model": "claude-haiku-5-5", "max_tokens": 50, "messages": messages}
+        acme.http.post("/v1/messages", json=body, headers=headers).raise_for_status()
+        return json.dumps(upstream.requests[-1])
+
+    for words in ((), ("One way.",), ("Edited.",)):
+        assert marker in send(*words)
+    assert acme.erase_message(session, "m1").sessions == 2
+    summary = "Your task is to create a detailed summary of the conversation so far."
+    for words in (("One way.", "More."), ("Edited.", "More."), ("A third way.",), ("A third way.", summary)):
+        assert marker not in send(*words)
+    assert not await streams_with(beside.store, marker)
+
+
+async def test_an_erasure_that_dies_after_any_write_is_finished_by_the_next(acme, beside, session, monkeypatch):
+    request, left, marker = beside.store._request, 0, f"crash{session}"
+
+    async def dying(subject, data, headers):
+        nonlocal left
+        reply = await request(subject, data, headers)
+        if ".GET." not in subject and ".INFO." not in subject and (left := left - 1) == 0:
+            raise Crash
+        return reply
+
+    monkeypatch.setattr(beside.store, "_request", dying)
+    memories = Memories(beside.bus, beside.sessions, beside.memories, extracts=False)
+    withdrawals = Withdrawals(beside.sessions, AsyncMock(), AsyncMock())  # No turn is open or waiting.
+    eraser = MessageEraser(beside.bus, beside.sessions, beside.memories, memories, withdrawals)
+    for writes in range(1, 100):
+        name = f"{session}-{writes}"
+        acme.turn(
+            name, [user("Hello."), assistant("Hi."), user(f"My locker code is {marker}.")], user=name, turn_id="t"
+        )
+        acme.remember(name, "locker", marker, session=name, turn_id="t")
+        assert marker in shown(acme.turn(f"{name}-b", QUESTION, user=name))
+        task = EraseMessage(key=Key.session("acme", name, None), n=3, cut=await cutoff_now(beside.store))
+        left = writes
+        try:
+            await eraser.erase(task)
+            break
+        except Crash:
+            await beside.bus.call(task, Erasure)
+        assert acme.messages(name).messages[:2] == [user("Hello."), assistant("Hi.")] and acme.reply(name, "t")
+    monkeypatch.undo()
+    assert 15 < writes < 99 and not await streams_with(beside.store, marker)
+    assert not await beside.store.subjects(KEYS, "fourfold.keys.erasing.>")
+
+
+async def test_turns_that_arrive_during_an_erasure_are_all_stored_once_and_in_order(
+    keyed, acme, beside, session, marker
+):
+    acme.turn(
+        session, [user("Hello."), assistant("Hi."), user(marker), assistant("Hi."), user(f"x{marker}")], user=session
+    )
+    async with AsyncClient(keyed.url, "acme-key", retries=0) as client:
+        erasing, sent = asyncio.gather(*(client.erase_message(session, n) for n in (3, 5))), []
+        while not erasing.done():
+            sent += [assistant("Yes."), user(f"Number {len(sent)}.")]
+            await client.turn(session, sent[-2:])
+        await erasing
+    assert acme.messages(session).messages[5:] == sent and verdict(acme, session).difference is None
+    assert not await streams_with(beside.store, marker)
