@@ -8,11 +8,11 @@ from fourfold.adapters.models.local import LocalEncoder
 from fourfold.adapters.models.model_files import ModelUnavailable, model_file
 from fourfold.adapters.models.reranker import CrossEncoder
 from fourfold.core.ports import Where
-from fourfold.core.select import history, passages
+from fourfold.core.select import message_points, passages
 from fourfold.core.select.labels import key
 from fourfold.core.select.periods import period_in
 from fourfold.core.select.pieces import embedded
-from fourfold.core.select.query import Query, query_for
+from fourfold.core.select.query import Query, Said, query_for
 from fourfold.core.select.retrieval import Retriever
 from fourfold.core.select.tools import Registry, narrow
 from fourfold_schemas.documents import Document
@@ -36,7 +36,9 @@ def say(retriever, texts, voice="user", gap=timedelta(minutes=1)):
     before = None
     for position, text in enumerate(texts):
         pieces = list(
-            history.pieces(SHELF, history.MessageText(position, voice, "", START + position * gap, text), before)
+            message_points.pieces(
+                SHELF, message_points.MessageText(position, voice, "", START + position * gap, text), before
+            )
         )
         before = pieces[0].payload
         retriever.index.upsert(embedded(pieces, SHELF, SHELF, SHELF, 40, retriever.embedder))
@@ -112,17 +114,17 @@ def test_a_model_loads_from_a_folder_and_an_empty_one_is_named(tmp_path):
 
 @pytest.mark.parametrize("text", ["thanks!", "Ok, thank you so much", "Hi there", "👍", "谢谢", "That's all, bye"])
 def test_courtesies_ask_for_nothing(text):
-    assert query_for(text, ["Shall I freeze the card?"]) is None
+    assert query_for(text, [Said("Shall I freeze the card?", False)]) is None
 
 
 @pytest.mark.parametrize("text", ["yes, do that", "Do it", "Yes please, thanks", "why?", "How much does that cost?"])
 def test_a_follow_up_draws_on_the_turns_before(text):
-    query = query_for(text, ["I lost my card", "Shall I send a replacement?"])
+    query = query_for(text, [Said("I lost my card", True), Said("Shall I send a replacement?", False)])
     assert "replacement" in query.text + query.context
 
 
 def test_a_full_question_stands_alone():
-    assert query_for("What interest does savings pay?", ["I lost my card"]).context == ""
+    assert query_for("What interest does savings pay?", [Said("I lost my card", True)]).context == ""
 
 
 @pytest.mark.parametrize(

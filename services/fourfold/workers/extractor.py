@@ -13,6 +13,8 @@ from fourfold.adapters.jetstream.memories import MemoryLog
 from fourfold.adapters.jetstream.sessions import MESSAGES, Sessions
 from fourfold.core.offload import offload
 from fourfold.core.ports import Model, ModelError
+from fourfold.core.text.credentials import redacted, redacted_reply
+from fourfold.core.window.speakers import said_in
 from fourfold.core.write.memory.extraction import (
     SYSTEM,
     ProposedFacts,
@@ -22,7 +24,6 @@ from fourfold.core.write.memory.extraction import (
     prompt_for,
     verified,
 )
-from fourfold.core.write.own_words import spoken, text_of
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.log import Accepted
 from fourfold_schemas.memory import CommitFacts, ExtractFacts, MemoryList, Source
@@ -67,12 +68,12 @@ class Extractor:
             event = (await self._sessions.parse(entry)).event if entry.headers[TYPE] == "accepted" else None
             for message in event.messages if isinstance(event, Accepted) else ():
                 if message.role == "assistant":
-                    lead = text_of(message)[-_LEAD_CHARACTERS:]
-                elif any(task.after < message.n <= task.through for task in tasks) and (text := spoken(message)):
+                    lead = redacted(ends_of(said_in(message)))[-_LEAD_CHARACTERS:]
+                elif any(task.after < message.n <= task.through for task in tasks) and (text := said_in(message)):
                     assert isinstance(event, Accepted)
                     turn_id = event.ticket.turn_id
                     source = Source(at=message.at, session=untoken(key.name), turn_id=turn_id, message=message.n)
-                    said.append(UserMessage(entry.seq, event.scope, source, ends_of(text), lead))
+                    said.append(UserMessage(entry.seq, event.scope, source, ends_of(redacted_reply(lead, text)), lead))
                     lead = ""
             if int(entry.headers.get(MESSAGES, 0)) >= max(task.through for task in tasks):
                 break

@@ -1,19 +1,24 @@
 """Search results as candidates for the window."""
 
 import zlib
-from collections.abc import Iterable, Mapping
-from datetime import UTC, datetime
+from collections.abc import Iterable
+from datetime import datetime
 
 from fourfold.core.ports import Payload
+from fourfold.core.select.abridging import abridged
+from fourfold.core.select.exchanges import Line
+from fourfold.core.select.message_points import said_at
 from fourfold.core.select.payloads import MessagePayload, PassagePayload
 from fourfold.core.select.pieces import STEP
 from fourfold.core.select.retrieval import SearchResult
 from fourfold.core.window.attachments import sized
+from fourfold.core.window.recollection import Recollection
 from fourfold_schemas.selection import Hit
-from fourfold_schemas.window import Part
 
 OUTSIDE_TOKENS, SHOWN_TOKENS = 2400, 600
 """The text that is proposed for one turn, from outside the window and from inside. The compressor takes part."""
+_COMPANION_TOKENS = 40
+"""What a message may take that is only there for another's sake."""
 
 
 def hit_id(point: int, payload: Payload) -> str:
@@ -22,38 +27,53 @@ def hit_id(point: int, payload: Payload) -> str:
     return f"{point:x}.{zlib.crc32(shown.encode()):x}"
 
 
-def points_shown(parts: Iterable[Part], kind: str) -> dict[str, int]:
-    """The hits that a window's attachments of one kind show, with their points."""
-    return {id: int(id.partition(".")[0], 16) for part in parts if part.kind == kind for id in part.sources}
+def point_of(id: str) -> int:
+    return int(id.partition(".")[0], 16)
 
 
-def withdrawn(shown: Mapping[str, int], payloads: Mapping[int, Payload]) -> list[str]:
-    return [id for id, point in shown.items() if point not in payloads or hit_id(point, payloads[point]) != id]
-
-
-def recalled(found: Iterable[SearchResult[MessagePayload]], source: str) -> list[Hit]:
+def recalled(found: Iterable[SearchResult[MessagePayload]], source: str, now: datetime | None = None) -> list[Hit]:
     """`source` labels this session: only its own messages have references."""
     hits: list[Hit] = []
-    left = {False: OUTSIDE_TOKENS, True: SHOWN_TOKENS}
+    left, so_far = {False: OUTSIDE_TOKENS, True: SHOWN_TOKENS}, Recollection()
+    made: dict[tuple[int, bool, bool], Hit] = {}
     for one in found:
         if left[one.shown] <= 0:
             continue
-        payload = one.payload
-        hit = Hit(
-            id=hit_id(one.id, payload),
-            text=payload["text"],
+        lines = {line.id: line for line in sorted(one.lines, key=lambda line: (line.whole, line.unanswered))}
+        for line in lines.values():
+            if (form := (line.id, line.whole, line.unanswered)) not in made:
+                made[form] = _line(line, source)
+        forms = {id: made[id, line.whole, line.unanswered] for id, line in lines.items()}
+        own = forms.pop(one.id)
+        # A new correction makes a new hit of it, even for a window that shows the message already.
+        later = zlib.crc32(" ".join(sorted(forms[id].id for id in forms if lines[id].whole)).encode())
+        changes = {"id": f"{own.id}~{later:x}" if later else own.id, "score": one.score, "strong": one.strong}
+        tokens = own.tokens + sum(line.tokens for line in forms.values())
+        hits.append(own.model_copy(update=changes | {"around": (*forms.values(),), "tokens": tokens, "found_at": now}))
+        left[one.shown] -= min(so_far.cost(hits[-1]), 100)  # Long ones are often passed over for short ones.
+        so_far.add(hits[-1])
+    return hits
+
+
+def _line(line: Line, source: str) -> Hit:
+    payload = line.payload
+    text = payload["text"] if line.whole else abridged(payload["text"], _COMPANION_TOKENS)
+    own = payload["source"] == source
+    return sized(
+        Hit(
+            id=hit_id(line.id, payload) + "~part" * (text != payload["text"]),
+            text=text,
             tokens=0,
-            score=one.score,
-            strong=one.strong,
-            n=payload["position"] if payload["source"] == source else None,
-            place=one.id % (STEP << 32),
-            partial=payload["partial"],
-            at=datetime.fromtimestamp(payload["at"], UTC),
+            score=0,
+            n=payload["position"] if own else None,
+            place=line.id % (STEP << 32),
+            session=payload["source"][:8],
+            partial=payload["partial"] or (own and text != payload["text"]),
+            unanswered=line.unanswered and not own,  # This session's newest messages are not in the index yet.
+            at=said_at(payload),
             speaker=payload["name"] or payload["voice"],
         )
-        hits.append(sized(hit))
-        left[one.shown] -= min(hits[-1].tokens, 100)  # Long ones are often passed over for short ones.
-    return hits
+    )
 
 
 def passage(found: SearchResult[PassagePayload]) -> Hit:

@@ -5,18 +5,23 @@ from dataclasses import dataclass
 from typing import Any
 
 from fourfold.core.ports import Index
-from fourfold.core.select import history, passages
+from fourfold.core.select import message_points, passages
 from fourfold.core.select.labels import collection_shelf, family_label, history_shelf, source_label
+from fourfold.core.select.message_points import CALL, ERROR, PASTED, RESULT, Enclosure, MessageText
 from fourfold.core.select.payloads import MessagePayload, payloads_of
 from fourfold.core.select.pieces import Piece, point_id
 from fourfold.core.window.content import block_text
 from fourfold.core.window.intake import blocks_of
+from fourfold.core.window.speakers import said_in, spans
+from fourfold_schemas.base import Json
 from fourfold_schemas.blocks import CallBlock, ResultBlock, TextBlock
 from fourfold_schemas.documents import Document
 from fourfold_schemas.messages import Message
 from fourfold_schemas.subjects import Key
 
-_LABELS = {CallBlock.TYPE: "tool call", ResultBlock.TYPE: "tool result"}
+_OURS = "fourfold_"
+_PASSING = ("fourfold_", "system")
+"""Tags of a harness whose text is about one moment, or is a copy of what we attached."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,25 +35,23 @@ class IndexUpdate:
     usual_terms: int = 0
 
 
-def spoken(message: Message) -> str:
-    """What a person or the assistant wrote. An agent harness's reminders are neither."""
-    texts = (block["text"] for block in blocks_of(message) if TextBlock.matches(block))
-    return "" if message.role == "system" else "\n".join(t for t in texts if not t.startswith("<system-reminder>"))
-
-
 def of_messages(log: Key, scope: str | None, messages: Sequence[Message], index: Index) -> IndexUpdate:
     source, kin = source_label(log), family_label(log)
 
     def pieces() -> Iterator[Piece[MessagePayload]]:
         previous = point_id(source, messages[0].n - 1)
         before = payloads_of(index, MessagePayload, [previous]).get(previous)
+        question = before["text"] if before and before["voice"] == "assistant" else ""
         for message in messages:
-            for piece in history.pieces(source, _said(message), before):
+            said = _said(message, after_result=bool(before and before["name"] in (RESULT, ERROR)))
+            for piece in message_points.pieces(source, said, before, question):
                 before = piece.payload
                 piece.payload["family"] = kin
                 yield piece
+            question = said.text if message.role == "assistant" else ""
 
-    return IndexUpdate(source, False, history_shelf(log, scope), pieces() if messages else (), history.USUAL_TERMS)
+    shelf = history_shelf(log, scope)
+    return IndexUpdate(source, False, shelf, pieces() if messages else (), message_points.USUAL_TERMS)
 
 
 def of_document(log: Key, seq: int, document: Document) -> IndexUpdate:
@@ -57,7 +60,38 @@ def of_document(log: Key, seq: int, document: Document) -> IndexUpdate:
     return IndexUpdate(source, True, collection_shelf(log.tenant, log.owner), pieces, passages.USUAL_TERMS)
 
 
-def _said(message: Message) -> history.MessageText:
-    others = [block for block in blocks_of(message) if not TextBlock.matches(block)]
-    material = [(_LABELS.get(block["type"], "attachment"), block_text(block)) for block in others]
-    return history.MessageText(message.n, message.role, message.name or "", message.at, spoken(message), material)
+def _said(message: Message, after_result: bool) -> MessageText:
+    blocks = blocks_of(message)
+    words = said_in(message, after_result=after_result)
+    enclosed = [_enclosure(block) for block in blocks if not TextBlock.matches(block)]
+    after_result = after_result or any(map(ResultBlock.matches, blocks))
+    for block in TextBlock.among(blocks) if message.role == "user" else ():
+        for span in spans(block.text, after_result=after_result):
+            if span.voice == "pasted":
+                enclosed.append(Enclosure(PASTED, span.text))
+            elif span.voice == "harness" and not (span.is_standing or span.tag.startswith(_PASSING)):
+                enclosed.append(Enclosure("harness", span.text))
+    dated = message.published.get("at") is not None
+    return MessageText(message.n, message.role, message.name or "", message.at, words, enclosed, dated)
+
+
+def _enclosure(block: Json) -> Enclosure:
+    if CallBlock.matches(block):
+        call = CallBlock(block)
+        if call.name.startswith(_OURS):
+            return Enclosure(CALL, "")
+        return Enclosure(CALL, f"{call.name}({', '.join(_arguments(call.input))})", call.id)
+    if ResultBlock.matches(block):
+        result = ResultBlock(block)
+        return Enclosure(ERROR if result.is_error else RESULT, block_text(block), result.call_id)
+    return Enclosure("attachment", block_text(block))
+
+
+def _arguments(value: object, name: str = "") -> Iterator[str]:
+    """Each value after its name, which also tells a password from any other word. Nothing is escaped."""
+    if isinstance(value, dict):
+        yield from (text for key, inner in value.items() for text in _arguments(inner, key))
+    elif isinstance(value, list):
+        yield from (text for inner in value for text in _arguments(inner, name))
+    else:
+        yield f'{name}: "{value}"' if isinstance(value, str) else f"{name}: {value}"

@@ -1,41 +1,55 @@
 """What the selector reads from a session's state."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
-from fourfold.core.select.indexing import spoken
-from fourfold.core.select.query import Query, query_for
-from fourfold.core.window.content import published_total, total
+from fourfold.core.select.query import Query, Said, query_for
+from fourfold.core.window.content import block_text, published_total, total
 from fourfold.core.window.frame import room
 from fourfold.core.window.intake import blocks_of
-from fourfold_schemas.blocks import CallBlock
+from fourfold.core.window.speakers import own_words, said_in
+from fourfold_schemas.blocks import CallBlock, ResultBlock
 from fourfold_schemas.log import State
 
 _RECENT_MESSAGES = 12
 """A tool that was called within this many messages is in use."""
+_SUBJECT_MESSAGES, _SUBJECT_PARTS = 12, 64
+"""How far back the conversation's subject is looked for: so many messages with words, among so many of any kind."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Intent:
     words: str
     """A person's latest message, if it came after the assistant's last reply. Empty in a tool loop."""
-    earlier: list[str]
+    earlier: list[Said]
     """The last things said before that, oldest first."""
 
-    @property
+    @cached_property
     def query(self) -> Query | None:
         return query_for(self.words, self.earlier) if self.words else None
 
 
 def intent_of(state: State) -> Intent:
-    said = ((message, text) for message in reversed(state.pending) if (text := spoken(message).strip()))
-    newest = list(islice(said, 3))
+    said = list(islice(_newest_first(state), _SUBJECT_MESSAGES))
     replied = next((message.n for message in reversed(state.pending) if message.role == "assistant"), 0)
-    texts = [text for _, text in newest]
-    shown = (part for part in reversed(state.window.parts) if part.kind == "message" and part.is_text)
-    texts += [part.block["text"] for part in islice(shown, 3 - len(texts))]
-    words = texts.pop(0) if newest and newest[0][0].n > replied else ""
-    return Intent(words, texts[::-1])
+    fresh = [one.text for n, one in said if state.pending and n > max(replied, state.pending[0].n - 1)]
+    return Intent(fresh[0] if fresh else "", [one for _, one in reversed(said[bool(fresh) :])])
+
+
+def _newest_first(state: State) -> Iterator[tuple[int, Said]]:
+    """Pasted text counts as the person's here: an error message or a mail says what the turn is about."""
+    pending = state.pending[-_SUBJECT_PARTS:]
+    for at in reversed(range(len(pending))):
+        message, after_result = pending[at], at > 0 and any(map(ResultBlock.matches, blocks_of(pending[at - 1])))
+        if text := said_in(message, ("person", "pasted"), after_result=after_result):
+            yield message.n, Said(text, message.role == "user")
+    for part in reversed(state.window.parts[-_SUBJECT_PARTS:] if len(pending) < _SUBJECT_PARTS else ()):
+        if part.kind == "message" and part.is_text and part.role != "system":
+            text = block_text(part.block)
+            if text := own_words(text) if part.role == "user" else text:
+                yield part.n, Said(text, part.role == "user")
 
 
 def tools_in_use(state: State) -> list[str]:

@@ -1,15 +1,30 @@
 """How well one text answers a query: beside the other results, and on its own."""
 
 import math
+import re
 from collections.abc import Set
+from dataclasses import dataclass
+from functools import cached_property
 
 from fourfold.core.ports import Scores
+from fourfold.core.select.cues import names_in, owned_in
+from fourfold.core.select.languages import content_terms, topic_terms
 from fourfold.core.text.keywords import terms
 
-# Tuned for MiniLM-L6, on LoCoMo, LongMemEval and SciFact.
-STRONG_COSINE = 0.45
-FAIR_COSINE = 0.3
+# Every cosine that decides whether a text is attached. They are on the common scale of `ports.Thresholds`, so they
+# follow the embedder. Tuned on LoCoMo, LongMemEval, SciFact, BFCL's errands and a bank's help centre.
+NOISE_COSINE = 0.1
 UNRELATED_COSINE = 0.2
+FAIR_COSINE = 0.3
+GOOD_COSINE = 0.35
+PASSAGE_COSINE = 0.42
+STRONG_COSINE = 0.45
+SURE_COSINE = 0.58
+SMALL_TALK_COSINE = 0.28
+"""A query that comes closer than this to small talk has the excess taken off its other cosines."""
+
+_HAN_PAIR = re.compile("[\u3400-\u9fff]{2}")
+"""Half of these straddle two words, and each character is a term too, so a missing one says little."""
 
 
 def leads(scores: Scores, depth: int, least: float = 0.0) -> Scores:
@@ -23,17 +38,95 @@ def leads(scores: Scores, depth: int, least: float = 0.0) -> Scores:
     return {point: lead / typical for point, lead in ahead.items()}
 
 
-def is_strong(asked: Set[str], text: str, cosine: float) -> bool:
-    """Close in meaning, or sharing an identifier or most of the query's terms; or a fair part of both."""
-    if cosine >= STRONG_COSINE:
-        return True
-    shared = asked & set(terms(text))
-    if any(len(term) >= 5 and not term.isalpha() for term in shared):
-        return True
-    needed = 1 / 3 if cosine >= FAIR_COSINE else 2 / 3
-    return bool(shared) and len(shared) >= needed * len(asked)
+def is_identifier(term: str) -> bool:
+    """Such as an order number. A year, a time or a round sum is none."""
+    digits = sum(map(str.isdigit, term))
+    return len(term.rstrip("0")) >= 5 if digits == len(term) else len(term) >= 5 and digits > 1 and term[0].isalpha()
 
 
-def is_fair(asked: Set[str], text: str, cosine: float) -> bool:
-    """Plainly on the subject, which is enough when the question is about the conversation itself."""
-    return cosine >= FAIR_COSINE or (cosine >= UNRELATED_COSINE and not asked.isdisjoint(terms(text)))
+@dataclass(frozen=True)
+class Judge:
+    """Something always ranks first. This says whether it has anything to do with the query."""
+
+    text: str
+    discount: float = 0.0
+    """For the query's closeness to small talk."""
+    subject: str = ""
+    """The turns before, if the query leans on them."""
+
+    @cached_property
+    def _topic(self) -> set[str]:
+        return topic_terms(self.text)
+
+    @cached_property
+    def _asked(self) -> set[str]:
+        return self._topic or content_terms(self.text)
+
+    @cached_property
+    def _named(self) -> set[str]:
+        return {term for name in names_in(f"so {self.subject}") for term in terms(name)}
+
+    @cached_property
+    def _owned(self) -> set[tuple[str, ...]]:
+        return owned_in(self.text)
+
+    def opens_the_past(self, text: str, cosine: float) -> bool:
+        """For a turn that does not ask about the past. One shared word is never enough, nor is a related subject."""
+        words, near = set(terms(text)), cosine - self.discount
+        shared, share = self._shared(words)
+        if near >= SURE_COSINE or any(map(is_identifier, shared)) or self._says_all(shared, near):
+            return True
+        if near >= FAIR_COSINE and shared and (self._named & words or self._owns_alike(text)):
+            return True
+        if near >= STRONG_COSINE:
+            return share >= 1 / 3
+        return len(shared) > 1 and share >= (1 / 2 if near >= GOOD_COSINE else 3 / 4)
+
+    def answers_about_the_past(self, text: str, cosine: float) -> bool:
+        """Plainly on the subject, which is enough when the question is about the conversation itself."""
+        near, (shared, _) = cosine - self.discount, self._shared(set(terms(text)))
+        return near >= (UNRELATED_COSINE if shared else GOOD_COSINE) or self.opens_the_past(text, cosine)
+
+    def informs_advice(self, text: str, cosine: float) -> bool:
+        """Advice is better for what the person has said on its subject."""
+        near, (shared, _) = cosine - self.discount, self._shared(set(terms(text)))
+        return near >= (GOOD_COSINE if shared else STRONG_COSINE)
+
+    def is_covered_by(self, text: str) -> bool:
+        return bool(self._asked) and self._asked <= set(terms(text))
+
+    def calls_for(self, passage: str, cosine: float, among_few: bool) -> bool:
+        """Whether a turn is about what the collection covers. Meaning is enough: it may be in another language.
+
+        The more passages there are, the closer the nearest comes by chance.
+        """
+        near, (shared, share) = cosine - self.discount, self._shared(set(terms(passage)))
+        if near >= (GOOD_COSINE if among_few else PASSAGE_COSINE):
+            return True
+        if any(map(is_identifier, shared)) or self._says_all(shared, near):
+            return True
+        return share >= 1 / 3 if near >= (FAIR_COSINE + GOOD_COSINE) / 2 else len(shared) > 1 and share >= 2 / 3
+
+    def touches(self, passage: str, cosine: float) -> bool:
+        """Enough, for a passage about the thing that the conversation is about."""
+        near, (_, share) = cosine - self.discount, self._shared(set(terms(passage)))
+        return near >= FAIR_COSINE or (bool(self._topic) and share >= 1 / 2)
+
+    def is_strong(self, text: str, cosine: float) -> bool:
+        """Close in meaning, or sharing an identifier or most of the query's terms; or a fair part of both."""
+        near, (shared, share) = cosine - self.discount, self._shared(set(terms(text)))
+        needed = 1 / 3 if near >= FAIR_COSINE else 2 / 3
+        return near >= STRONG_COSINE or any(map(is_identifier, shared)) or share >= needed
+
+    def _shared(self, words: Set[str]) -> tuple[set[str], float]:
+        shared = self._asked & words
+        missed = [term for term in self._asked - shared if not _HAN_PAIR.fullmatch(term)]
+        return shared, len(shared) / max(len(shared) + len(missed), 1)
+
+    def _says_all(self, shared: Set[str], near: float) -> bool:
+        return bool(self._topic) and shared == self._topic and (len(shared) > 1 or near >= FAIR_COSINE)
+
+    def _owns_alike(self, text: str) -> bool:
+        """Both speak of "my phone number", or one of them of "my phone"."""
+        theirs = owned_in(text) if self._owned else ()
+        return any(mine[: len(one)] == one[: len(mine)] for mine in self._owned for one in theirs)

@@ -2,7 +2,9 @@
 
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from datetime import datetime
+from functools import cache, lru_cache, partial
+from operator import is_
 
 from fourfold.core.offload import offload
 from fourfold.core.select import memory_points
@@ -14,12 +16,14 @@ from fourfold.core.text.keywords import terms
 from fourfold.core.window.attachments import sized
 from fourfold.core.window.frame import room
 from fourfold.core.write.memory.outdated import day, marked, squeezed
-from fourfold.core.write.memory.paths import ROOT
+from fourfold.core.write.memory.paths import ROOT, Refusal, inside
 from fourfold.core.write.memory.state import Stored
 from fourfold.core.write.memory.view import RECORD, View, within
+from fourfold_schemas.base import Json
 from fourfold_schemas.log import State
 from fourfold_schemas.selection import Hit, Selection
 from fourfold_schemas.subjects import Key, digest
+from fourfold_schemas.window import Answer
 
 STANDING_TOKENS = 600
 """Records that take no more than this, and an eighth of the room, are all offered, with no search."""
@@ -94,7 +98,7 @@ class _Step:
         """
         view, shown = (
             self.view,
-            [id for part in self.state.window.parts if part.kind == "memories" for id in part.sources],
+            [id for part in self.state.window.parts for id in part.sources],
         )
         behind = {id: view.behind(id) for id in shown if id.startswith(RECORD)}
         current = {id: view.hit(record) for id, record in behind.items() if record}
@@ -102,7 +106,7 @@ class _Step:
         corrections = {hit.id: hit for hit in within(due.values(), self.room // 4)}
         settled = behind.keys() | corrections.keys()
         withdrawn = [id for id in behind if id not in current or current[id].id not in settled]
-        withdrawn += [id for id in shown if self.spoken and id.startswith(_FILE) and not self._holds(id)]
+        withdrawn += [id for id in shown if id.startswith(_FILE) and not self._holds(id)]
         withdrawn += self._retracted_in_recalled()
         hits = dict(corrections)
         for hit in offered if self.spoken else ():
@@ -122,7 +126,7 @@ class _Step:
                 self.view.hit(record).model_copy(update=judged) if record and record.scope == payload["scope"] else None
             )
         file = self.memory.stored.files.get((self.state.setup.scope, payload["path"]))
-        if file is None or payload["text"] not in (file.text or ""):
+        if file is None or digest(payload["text"]) not in _passage_digests(file.text or ""):
             return None
         if file.editor == self.session and not self.state.window.outside:  # The model's own edit is still in view.
             return None
@@ -137,7 +141,7 @@ class _Step:
         return bool(file and (file.editor == self.session or passage in _passage_digests(file.text or "")))
 
     def _recalled(self) -> Iterator[tuple[tuple[str, ...], tuple[tuple[str, frozenset[str]], ...]]]:
-        parts = (part for part in self.state.window.parts if part.kind == "recalled")
+        parts = (part for part in self.state.window.parts if part.kind == "recalled" or part.quotes)
         return ((part.sources, _comparable(part.quotes)) for part in parts)
 
     def _for_recalled(self) -> list[Hit]:
@@ -161,11 +165,28 @@ class _Step:
 
 def with_corrections(history: Sequence[Hit], view: View) -> list[Hit]:
     """Recalled messages, each with any correction that came after it."""
-    texts = (marked(hit.text, hit.at, view.outdated) if view.outdated else hit.text for hit in history)
-    return [
-        hit if text == hit.text else sized(hit.model_copy(update={"text": text}))
-        for hit, text in zip(history, texts, strict=True)
-    ]
+
+    @cache
+    def corrected(text: str, at: datetime | None) -> str:
+        return marked(text, at, view.outdated)
+
+    def redone(hit: Hit) -> Hit:
+        text, around = corrected(hit.text, hit.at), tuple(map(redone, hit.around))
+        same = text == hit.text and all(map(is_, around, hit.around))
+        return hit if same else sized(hit.model_copy(update={"text": text, "around": around}))
+
+    return list(map(redone, history) if view.outdated else history)
+
+
+def viewed(answer: Answer, command: Json, memory: UserMemory, state: State) -> Answer:
+    """The memory tool's answer with the file that it shows as its source, so that it leaves when that changes."""
+    try:
+        file = memory.stored.files.get((state.setup.scope, inside(str(command.get("path")))))
+    except Refusal:
+        return answer
+    if command.get("command") != "view" or answer.is_error or not (file and file.text):
+        return answer
+    return answer.model_copy(update={"sources": (f"{_FILE}{digest(file.text)}:{file.path}",)})
 
 
 @lru_cache(maxsize=256)
@@ -176,4 +197,5 @@ def _comparable(messages: tuple[str, ...]) -> tuple[tuple[str, frozenset[str]], 
 
 @lru_cache(maxsize=64)
 def _passage_digests(text: str) -> frozenset[str]:
-    return frozenset(map(digest, memory_points.passages_of(text)))
+    """Of each passage, and of the whole."""
+    return frozenset(map(digest, [text, *memory_points.passages_of(text)]))

@@ -7,12 +7,13 @@ from itertools import chain, count
 from fourfold.core.ports import Index, Where
 from fourfold.core.select.indexing import IndexUpdate
 from fourfold.core.select.labels import key, source_label
-from fourfold.core.select.matches import FAIR_COSINE, UNRELATED_COSINE, is_strong, leads
+from fourfold.core.select.matches import FAIR_COSINE, UNRELATED_COSINE, leads
 from fourfold.core.select.payloads import MemoryPayload, payloads_of
 from fourfold.core.select.pieces import Piece, point_id
 from fourfold.core.select.query import Query
 from fourfold.core.select.retrieval import Retriever
 from fourfold.core.text.chunks import chunks
+from fourfold.core.text.credentials import redacted, redacted_value
 from fourfold.core.text.keywords import terms
 from fourfold_schemas.memory import MemoryCommit, Record
 from fourfold_schemas.subjects import Key
@@ -33,6 +34,8 @@ class Match:
 
 
 def passages_of(text: str) -> list[str]:
+    """A file from before credentials were kept out may still hold one."""
+    text = redacted(text)
     return [text[chunk.start : chunk.end] for chunk in chunks(text, CHUNK_TOKENS)]
 
 
@@ -57,19 +60,20 @@ def search(
 ) -> list[Match]:
     """Best first, without those that have nothing to do with the query."""
     index, where = retriever.index, Where("shelf", (_shelf(log, scope), _shelf(log, None, shared=True)))
-    cosines = retriever.nearest(where, query.vector(retriever.embedder), DEPTH, among)
+    vector = query.vector(retriever.embedder)
+    cosines, judge = retriever.nearest(where, vector, DEPTH, among), retriever.judge(query, vector)
     by_words = index.matching(where, keywords, DEPTH, among) if (keywords := query.keywords()) else {}
     near, worded = leads(cosines, DEPTH), leads(by_words, DEPTH)
     related = by_words.keys() | {point for point, cosine in cosines.items() if cosine >= UNRELATED_COSINE}
     scores = {point: round(near.get(point, 0) + worded.get(point, 0), 4) for point in related}
-    payloads, asked = payloads_of(index, MemoryPayload, related), set(terms(query.text))
+    payloads = payloads_of(index, MemoryPayload, related)
     found: list[Match] = []
     for point in sorted(payloads, key=lambda point: (-scores[point], point)):
         payload, cosine = payloads[point], cosines.get(point, 0)
         if "text" in payload:
             # A record is short and cheap, so the best one needs less evidence to claim its room.
             best = not found and "key" in payload and (cosine >= FAIR_COSINE or point in by_words)
-            found.append(Match(payload, scores[point], best or is_strong(asked, payload["text"], cosine)))
+            found.append(Match(payload, scores[point], best or judge.is_strong(payload["text"], cosine)))
     return found
 
 
@@ -90,7 +94,7 @@ def _record_pieces(log: Key, record: Record) -> Iterator[Piece[MemoryPayload]]:
     if not record.values or record.values[-1].retracted_at:
         yield _blank(record_point(log, record))
         return
-    text = f"{record.key.replace('_', ' ')}: {record.values[-1].text}"
+    text = f"{record.key.replace('_', ' ')}: {redacted_value(record.key, record.values[-1].text)}"
     payload = MemoryPayload(key=record.key, scope=record.scope, text=text)
     yield Piece(record_point(log, record), payload, terms(text), f"My {text}")  # People ask in the first person.
 

@@ -13,6 +13,7 @@ from fourfold.core.text.chunks import chunks
 from fourfold.core.text.keywords import terms
 from fourfold.core.text.scores import rarity, standardise
 from fourfold.core.text.tables import Tables
+from fourfold.core.window.editions import version_of
 from fourfold_schemas.documents import Document
 
 USUAL_TERMS = 130
@@ -28,6 +29,10 @@ PASSAGE_TOKENS = 320
 _REPEAT_COST = 1.5
 """The score that a passage gives up when a better one comes from its document."""
 
+ON_SUBJECT, RIVAL = 3.0, 100.0
+_CLOSE_BEHIND, _FAR_BEHIND = 1.5, 4.0
+"""How far behind the best a passage may be: any, and one that the turn calls for by itself."""
+
 _MEANING, _KEYWORDS, _FRAGMENTS = 8, 2.2, 0.55
 _DAMPING, _LENGTH_DAMPING = 0.3, 0.9
 
@@ -35,7 +40,7 @@ _DAMPING, _LENGTH_DAMPING = 0.3, 0.9
 def pieces(source: str, document: Document, log: str, seq: int) -> Iterator[Piece[PassagePayload]]:
     """Each passage is searched together with the title and headings above it."""
     title, text = (document.title or "")[:_TITLE_CHARACTERS], document.text
-    tables, facets = Tables(text), facets_of(document.metadata)
+    tables, facets, version = Tables(text), facets_of(document.metadata), version_of(document)
     for position, chunk in enumerate(chunks(text, PASSAGE_TOKENS)):
         place = " > ".join(filter(None, [title, chunk.heading.removeprefix(title).removeprefix(" > ")]))
         passage = tables.lead_in(chunk.start) + text[chunk.start : chunk.end]
@@ -49,6 +54,7 @@ def pieces(source: str, document: Document, log: str, seq: int) -> Iterator[Piec
             url=document.url,
             start=chunk.start,
             end=chunk.end,
+            version=version,
             facets=facets,
         )
         searched = f"{place}\n{passage}"
@@ -68,6 +74,14 @@ def rerank(question: str, texts: Sequence[str], cosines: Sequence[float], keywor
     telling = counts / (counts + _DAMPING + _LENGTH_DAMPING * lengths / lengths.mean()) @ rarities
     matches = _MEANING * np.array(cosines) + _KEYWORDS * np.array(keywords) / (max(keywords) or 1)
     return np.asarray(matches + _FRAGMENTS * standardise(telling), dtype=np.float32)
+
+
+def worth_their_room(scores: Floats, called_for: Sequence[bool]) -> list[bool]:
+    """A clear answer is not padded with what is far behind it."""
+    behind = scores.max() - scores
+    return [
+        bool(gap <= (_FAR_BEHIND if called else _CLOSE_BEHIND)) for gap, called in zip(behind, called_for, strict=True)
+    ]
 
 
 def best_first(scores: Floats, documents: Sequence[str]) -> list[int]:

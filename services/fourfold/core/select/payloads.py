@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import NotRequired, TypedDict, TypeVar, cast
 
 from fourfold.core.ports import Index, Payload
+from fourfold.core.select.cues import Cue
 
 Kind = TypeVar("Kind", bound=Payload)
 
@@ -18,14 +19,24 @@ class _Labelled(TypedDict, total=False):
 class MessagePayload(_Labelled):
     text: str
     voice: str
-    """`user`, `assistant` or `tool`."""
+    """`user`, `pasted`, `assistant` or `tool`."""
     name: str
     at: float
+    zone: int
+    """The speaker's offset from UTC, in seconds."""
     sitting: int
     """The number of the message that opened its sitting."""
+    exchange: int
+    """The number of the person's message that it follows from."""
     position: int
     partial: bool
     prior: float
+    call: str
+    """The id of the tool call that it is, or is the result of."""
+    actions: list[tuple[int, str, str]]
+    """On a message's first piece: where each call or result starts, its label and the call's id."""
+    cues: list[Cue]
+    facets: list[str]
     family: NotRequired[str]
 
 
@@ -42,6 +53,8 @@ class PassagePayload(_Labelled):
     url: str | None
     start: int
     end: int
+    version: int
+    """Of the whole document."""
     facets: list[str]
 
 

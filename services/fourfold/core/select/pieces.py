@@ -8,8 +8,9 @@ from fourfold.core.ports import Embedder, Point, Scores
 from fourfold.core.select.payloads import Kind
 from fourfold.core.text.keywords import term_id
 from fourfold.core.text.scores import rarity, term_weights
+from fourfold_schemas.selection import PIECES
 
-STEP = 1 << 16
+STEP = PIECES
 """The distance between the ids of two neighbouring positions."""
 
 

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from fourfold.core.ports import Embedder, Floats
+from fourfold.core.select.cues import names_in
+from fourfold.core.select.languages import ASSENT, content_terms, topic_terms, vocabulary
 from fourfold.core.text.keywords import term_id, terms
 
 CONTEXT_WEIGHT = 0.4
@@ -15,29 +17,37 @@ CONTEXT_WEIGHT = 0.4
 
 _END_CHARACTERS = 1000
 _CONTEXT_CHARACTERS = 400
-_COURTESY = """thanks thank thx ty cheers appreciate much lot many hi hello hey morning afternoon evening day night bye
-    goodbye see later take care good great nice cool awesome perfect wonderful excellent lovely really help got nope
-    nothing else everything today welcome lol haha gracias merci danke grazie obrigado hola bonjour hallo спасибо
-    谢谢你 谢谢您 多谢 你好 您好 再见 ありがとうございます ありがとうございました こんにちは 감사합니다"""
-_ASSENT = """yes yeah yep yup sure ok okay alright right correct exactly fine please go ahead proceed continue confirm
-    confirmed sounds works let one first second last tell like si oui ja да
-    好的 是的 可以 はい お願いします"""
+_SHORT_TERMS = 4
+"""A longer question says what it is about."""
+
 _THANKS = re.compile(r"\b(?:thanks?|thx|cheers|bye)\b", re.IGNORECASE)
-_CONSENT = re.compile(r"\b(?:yes|yeah|yep|sure|please|go ahead|do (?:it|that))\b", re.IGNORECASE)
-_POINTS_BACK = re.compile(r"^\W*(?:and|also|(?:what|how) about)\b|\b(?:it|its|that|this|those|them|one)\b", re.I)
+_CONSENT = re.compile(r"\b(?:please|go ahead|go on|continue|more|do (?:it|that))\b", re.IGNORECASE)
+_YES = re.compile(r"\b(?:yes|yeah|yep|sure)\b", re.IGNORECASE)
+_POINTS_BACK = re.compile(
+    r"^\W*(?:and|also|(?:what|how) about|und|y|et|а)\b"
+    r"|\b(?:it|its|that|this|those|them|they|one|he|she|his|her)\b",
+    re.I,
+)
+_ADDRESSES_US = re.compile(r"\b(?:are|about|and) you\b|\byour\b|\bhow(?:['’]s| is| have| has)\b", re.IGNORECASE)
+_ADVICE = re.compile(r"\b(?:tips?|advice|advise|suggest\w*|recommend\w*|ideas?|should I|do you think it)\b", re.I)
 _ASKS = re.compile(
-    r"[?？]|^\W*(?:wh(?:at|en|ere|ich|o|y)|how|did|tell|list|summari[sz]e|suggest|recommend)\b"
-    r"|\b(?:remind|remember|recall)\b",
+    r"[?？¿؟]|[吗呢か까]\W*$|^\W*(?:wh(?:at|en|ere|ich|o|y)s?|how|did|(?:do|am|can|have) i"
+    r"|tell|list|summari[sz]e|suggest|recommend)\b|\b(?:remind|remember|recall)\b",
     re.IGNORECASE,
 )
 _LOOKS_BACK = re.compile(
-    r"\b(?:(?:did|have|had|was|were|am) (?:I|we|you)|(?:wh\w+|many \w+) do I|my|our|remind|remember|recall|earlier"
-    r"|previous|last time|mentioned|told|said)\b",
+    r"\b(?:(?:did|have|had|was|were|am) (?:I|we)|did you|remind me(?=,| (?:wh|how|of|about|if|the|my))"
+    r"|remember|recall|earlier|last time|(?:I|we|you)(?:'ve)? (?:mentioned|told|said|discussed|talked)"
+    r"|(?:my|our) previous|about me)\b"
+    r"|(?:^|[.,!?] )\W*(?:wh(?:at|en|ere|ich|o|y)s?|how|is|are|does|did|was|do (?=I))"
+    r"(?! (?:do|does) (?:I|we) (?:need|have to)\b| to\b)(?<!how)(?![^.?]{0,80}\b(?:should|can|could) I\b)"
+    r"[^.?]{0,120}\b(?:my|our|I|we)\b"
+    r"|\bhow (?:many|much|long|often|old)\b[^.?]{0,120}\b(?:my|our|I|we)\b",
     re.IGNORECASE,
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Query:
     text: str
     context: str = ""
@@ -46,6 +56,14 @@ class Query:
     """It is a question or a request, and not a remark."""
     looks_back: bool = False
     """It asks about what was said or done before."""
+    earlier: tuple[str, ...] = ()
+    """Where its subject may have been named: the person's messages, newest first, and then the assistant's."""
+    by_model: bool = False
+    """The model searches for itself, so it gets whatever is related."""
+
+    @cached_property
+    def seeks_advice(self) -> bool:
+        return self.asks and _ADVICE.search(self.text) is not None
 
     def keywords(self) -> dict[int, float]:
         weights = dict.fromkeys(map(term_id, terms(self.context)), CONTEXT_WEIGHT)
@@ -57,30 +75,57 @@ class Query:
         blend = embedder.query(self.text) + CONTEXT_WEIGHT * embedder.query(self.context)
         return np.asarray(blend / np.linalg.norm(blend), dtype=np.float32)
 
-
-@cache
-def _vocabulary(words: str) -> frozenset[str]:
-    return frozenset(terms(words))
-
-
-def context_of(earlier: Sequence[str]) -> str:
-    return "\n".join(said[-_CONTEXT_CHARACTERS:] for said in earlier[-2:])
+    def with_names(self) -> "Query":
+        """A short question that names nothing is taken to be about what was named last."""
+        if not self.asks or len(topic_terms(self.text)) > _SHORT_TERMS or names_in(self.text):
+            return self
+        names = [name for said in self.earlier for name in names_in(said)[:3] if name not in self.context][:3]
+        return replace(self, context=" ".join([self.context, *names]).strip())
 
 
-def query_for(text: str, earlier: Sequence[str] = ()) -> Query | None:
+@dataclass(frozen=True, slots=True)
+class Said:
+    """An earlier message's words."""
+
+    text: str
+    by_person: bool
+
+
+def context_of(earlier: Sequence[Said]) -> str:
+    """The last two messages, after the person's last one with a subject: a name or a "yes" says little of the task."""
+    asked = (one for one in reversed(earlier) if one.by_person and len(topic_terms(_ends(one.text))) > 1)
+    chosen = dict.fromkeys([*filter(None, [next(asked, None)]), *earlier[-2:]])
+    return "\n".join(one.text[-_CONTEXT_CHARACTERS:] for one in chosen)
+
+
+def query_for(text: str, earlier: Sequence[Said] = ()) -> Query | None:
     """None when nothing is asked, as in "thanks!". `earlier` is what was said before, oldest first."""
-    if len(text) > 2 * _END_CHARACTERS:  # In a long paste, the request is at one end.
-        text = f"{text[-_END_CHARACTERS:]}\n{text[:_END_CHARACTERS]}"
-    words = set(terms(text))
-    topic = words - _vocabulary(_COURTESY) - _vocabulary(_ASSENT)
-    context = context_of(earlier)
-    if topic:
-        follows = len(topic) == 1 or (len(topic) <= 3 and _POINTS_BACK.search(text))
-        asks = bool(_ASKS.search(text))
-        return Query(text, context if follows else "", asks, asks and bool(_LOOKS_BACK.search(text)))
-    closes = _THANKS.search(text) or (words and not words & _vocabulary(_ASSENT))
-    if not re.search(r"\w", text) or (closes and not _CONSENT.search(text) and "?" not in text):
+    text = _ends(text)
+    asks, topic = bool(_ASKS.search(text)), topic_terms(text)
+    if not re.search(r"\w", text) or not (topic or asks or _agrees(text, earlier)):
         return None
-    if context:
-        return Query(context, asks="?" in text)
-    return Query(text) if "?" in text else None
+    looks_back = asks and bool(_LOOKS_BACK.search(text))
+    subjects = tuple(_ends(one.text) for one in sorted(earlier, key=lambda one: one.by_person)[::-1])
+    query = Query(text, "", asks, looks_back, subjects)
+    if not (len(topic) < _SHORT_TERMS and _POINTS_BACK.search(text)) and (len(topic) > 1 or looks_back):
+        return query
+    if not topic and asks and _ADDRESSES_US.search(text) and not _POINTS_BACK.search(text):  # "How are you?"
+        return query
+    context = context_of(earlier)
+    if topic or (asks and content_terms(text) - vocabulary(ASSENT)):
+        return replace(query, context=context)
+    return replace(query, text=f"{context}\n{text}".strip())
+
+
+def _agrees(text: str, earlier: Sequence[Said]) -> bool:
+    """An "OK" takes up an offer only if there was one."""
+    if not earlier or _CONSENT.search(text):
+        return bool(earlier)
+    offered = _ASKS.search(earlier[-1].text[-_CONTEXT_CHARACTERS:]) is not None
+    assents = bool(vocabulary(ASSENT) & set(terms(text))) and not _THANKS.search(text)
+    return offered and (assents or bool(_YES.search(text)))
+
+
+def _ends(text: str) -> str:
+    """In a long paste, the request is at one end."""
+    return f"{text[-_END_CHARACTERS:]}\n{text[:_END_CHARACTERS]}" if len(text) > 2 * _END_CHARACTERS else text

@@ -1,26 +1,26 @@
 """The selection for one turn. Whatever fails, the turn goes on with a warning."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
+from itertools import compress
 from typing import Protocol, TypeVar
 
 from fourfold.core.offload import offload
-from fourfold.core.ports import IndexUnavailable, Log, Where
-from fourfold.core.select import candidates, indexing, labels
-from fourfold.core.select.facets import facets_wanted
+from fourfold.core.ports import IndexUnavailable, Log, Payload, Where
+from fourfold.core.select import candidates, indexing
+from fourfold.core.select.allowed import Allowed, piled_up, without_copies
 from fourfold.core.select.intent import Intent, crosses_sessions, intent_of, messages_shown, overflows
-from fourfold.core.select.memories import UserMemory, select_memories, with_corrections
-from fourfold.core.select.payloads import MessagePayload
+from fourfold.core.select.memories import UserMemory, select_memories, viewed, with_corrections
+from fourfold.core.select.payloads import MessagePayload, PassagePayload
 from fourfold.core.select.pieces import embedded
-from fourfold.core.select.query import Query, context_of
-from fourfold.core.select.removal import branches_to_search, is_withdrawn
+from fourfold.core.select.query import Query, Said, context_of
 from fourfold.core.select.retrieval import Retriever, SearchResult
 from fourfold.core.select.tools import ToolMatch
 from fourfold.core.select.toolset import Toolset, is_narrowed
-from fourfold.core.window.attachments import fitting, quoted
-from fourfold.core.window.content import published_total
+from fourfold.core.window.attachments import search_answer
+from fourfold.core.window.content import compact_json, published_total
 from fourfold.core.window.frame import room
 from fourfold.core.window.own_tools import own_calls
 from fourfold_schemas.base import Json
@@ -38,10 +38,15 @@ END = 1 << 63
 HISTORY_HITS = 80
 ANSWER_TOKENS = 2000
 _FRESH_MESSAGES = 2000
+_SEARCHED_PASSAGES = 4
 
-BEHIND = "The index is still catching up, so the newest messages or documents were not searched."
+BEHIND = "The index is still catching up, so other sessions, or the newest messages or documents, were not searched."
 WEAK = "No passage matches the question well."
 _NO_QUERY = Answer(content="Give a query.", is_error=True)
+
+
+def missing(collection: str) -> str:
+    return f"The collection {compact_json(collection)} does not exist, or has no documents."
 
 
 class Search(Protocol):
@@ -69,11 +74,13 @@ class TurnSelector:
     """Those that came with this turn. They stay out of the index until it is over, so its preview scores the same."""
     answers: dict[str, Answer] = field(default_factory=dict)
     _warnings: list[str] = field(default_factory=list)
-    _withdrawn: list[str] = field(default_factory=list)
+    _degraded: bool = False
+    _memory: UserMemory | None = None
+    _caught_up: dict[str, bool] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._source = labels.source_label(self.key)
-        self._crosses = crosses_sessions(self.state)
+        self._allowed = Allowed(self.key, self.state)
+        self._sourced = [part for part in self.state.window.parts if part.sources]
 
     async def select(self) -> Selection:
         state = self.state
@@ -81,126 +88,152 @@ class TurnSelector:
             if state.setup.policy.recall != "off":  # An import may run ahead of the index by only one batch.
                 await self._guarded(self._history_indexed(), None)
             return Selection(tools=Toolset(state).names(()) if is_narrowed(state) else None)
-        intent = intent_of(state)
-        query = intent.query
-        calls = [(own, call.as_call) for own, call in own_calls(state) if call.as_call.id not in self.answers]
+        if state.setup.user is not None:
+            self._memory = await self.search.memory(self.key, state.setup.scope)
+            self._allowed = Allowed(self.key, state, self._memory.stored.lines.values())
+        intent, calls = intent_of(state), [(own, call.as_call) for own, call in own_calls(state)]
         asked = [(own, call.id, str(call.input.get("query") or "").strip()) for own, call in calls]
+        asked = [one for one in asked if one[1] not in self.answers]
         for own, id, text in asked:
             if own == "recall":
                 failed = Answer(content="Search is unavailable. Try again later.", is_error=True)
                 self.answers[id] = await self._guarded(self._recall(text, len(asked)), failed) if text else _NO_QUERY
+        for own, call in calls:
+            if own == "memory" and self._memory and call.id in self.answers:
+                self.answers[call.id] = viewed(self.answers[call.id], call.input, self._memory, state)
+        query = intent.query
         tools = await self._tools(intent, query, {id: text for own, id, text in asked if own == "find_tools"})
+        withdrawn = await self._withdrawn()
         history = await self._guarded(self._history(query), [])
-        passages = await self._guarded(self._passages(query), [])
+        passages = await self._guarded(self._passages(query), []) if intent.words else []
+        if passages:
+            kept = (id for part in self._sourced if part.kind == "passages" for id in part.sources)
+            passages = without_copies(passages, set(kept) - set(withdrawn))
+            withdrawn += piled_up(self._sourced, passages)
         remembered = await self._memories(intent, history)
         return Selection(
             history=remembered.history,
             memories=remembered.memories,
             passages=tuple(passages),
             tools=tools,
-            withdrawn=(*self._withdrawn, *remembered.withdrawn),
+            withdrawn=tuple(dict.fromkeys([*withdrawn, *remembered.withdrawn])),
             warnings=tuple(dict.fromkeys(self._warnings)),
         )
 
     @property
     def degraded(self) -> bool:
         """Whether the index was down or behind."""
-        return any(warning != WEAK for warning in self._warnings)
+        return self._degraded
+
+    def _degrade(self, warning: str) -> None:
+        self._degraded = True
+        self._warnings.append(warning)
 
     async def _guarded(self, work: Awaitable[T], otherwise: T) -> T:
         try:
             return await work
         except IndexUnavailable as error:
-            self._warnings.append(f"Search was skipped. {error}")
+            self._degrade(f"Search was skipped. {error}")
             return otherwise
 
     async def _memories(self, intent: Intent, history: Sequence[Hit]) -> Selection:
-        state = self.state
-        if state.setup.user is None:
+        if self._memory is None:
             return Selection(history=tuple(history))
-        memory, session = await self.search.memory(self.key, state.setup.scope), untoken(self.key.name)
+        session = untoken(self.key.name)
         return await select_memories(
-            memory, session, state, intent, history, lambda search: self._guarded(self._on_index(search), [])
+            self._memory, session, self.state, intent, history, lambda search: self._guarded(self._on_index(search), [])
         )
 
-    async def _indexed(self, owner: str, through: int = END) -> None:
-        if not await self.search.caught_up(owner, through):
-            self._warnings.append(BEHIND)
+    async def _indexed(self, owner: str, through: int = END) -> bool:
+        if owner not in self._caught_up:
+            self._caught_up[owner] = await self.search.caught_up(owner, through)
+        if not self._caught_up[owner]:
+            self._degrade(BEHIND)
+        return self._caught_up[owner]
 
-    async def _history_indexed(self) -> None:
-        await self._indexed(self.key.owner, END if self.job.preview else self.job.seq - 1)
+    async def _history_indexed(self) -> bool:
+        return await self._indexed(self.key.owner, END if self.job.preview else self.job.seq - 1)
 
     async def _on_index(self, search: Callable[[Retriever], T]) -> T:
         await self._history_indexed()
         return await self.search.run(search)
 
-    async def _withdraw(self, kind: str) -> None:
-        if shown := candidates.points_shown(self.state.window.parts, kind):
-            payloads = await self.search.run(lambda retriever: retriever.index.payloads(set(shown.values())))
-            self._withdrawn += candidates.withdrawn(shown, payloads) if BEHIND not in self._warnings else []
+    async def _withdrawn(self) -> list[str]:
+        """Every turn checks what the window shows. What cannot be checked leaves, since it may have been erased."""
+        points = self._allowed.points_shown(self._sourced)
+        holding = await self._guarded(self._holding(points), set()) if points else set()
+        return [*self._allowed.own_withdrawn(self._sourced), *(id for id in points if id not in holding)]
+
+    async def _holding(self, points: Mapping[str, int]) -> set[str]:
+        elsewhere = crosses_sessions(self.state) and any(part.quotes for part in self._sourced)
+        current = elsewhere and await self._history_indexed()
+        payloads = await self.search.run(lambda retriever: retriever.index.payloads(set(points.values())))
+        holding = {id: payloads[at] for id, at in points.items() if self._allowed.still_holds(id, payloads.get(at))}
+        changed = await self._changed(payload for payload in holding.values() if "log" in payload)
+        return {id for id, one in holding.items() if (one["log"] not in changed if "log" in one else current)}
+
+    async def _changed(self, passages: Iterable[Payload]) -> set[str]:
+        """The log has the last word: an index that is behind may still hold a replaced document."""
+        entries = list({(payload["log"], payload["seq"]) for payload in passages})
+        newer = await asyncio.gather(*(self.log.has_changed(*entry) for entry in entries))
+        return {log for log, _ in compress(entries, newer)}
 
     async def _history(self, query: Query | None) -> list[Hit]:
-        setup = self.state.setup
-        if query is None or setup.policy.recall == "off" or not (self._crosses or overflows(self.state)):
+        state = self.state
+        if query is None or state.setup.policy.recall == "off" or not (crosses_sessions(state) or overflows(state)):
             return []
-        found = await self._search(query, elsewhere=not overflows(self.state))
-        if self._crosses:  # Another session may have been erased.
-            await self._withdraw("recalled")
-        return candidates.recalled(found, self._source)
+        return await self._messages(query, elsewhere=not overflows(state))
 
     async def _recall(self, text: str, calls: int) -> Answer:
-        shown = messages_shown(self.state)
-        found = candidates.recalled(await self._search(Query(text[:2000], looks_back=True)), self._source)
-        if found and self.state.setup.user is not None:
-            memory = await self.search.memory(self.key, self.state.setup.scope)
-            found = await offload(memory.size, with_corrections, found, memory.view)
+        query, shown = Query(text[:2000], looks_back=True, by_model=True), messages_shown(self.state)
+        found = [hit for hit in await self._messages(query) if hit.n not in shown]
+        if found and self._memory:
+            found = await offload(self._memory.size, with_corrections, found, self._memory.view)
         limit = min(ANSWER_TOKENS, room(self.state, self.state.window.frame) // 4 // calls)
-        chosen = fitting("recalled", (hit for hit in found if hit.n not in shown), limit)
-        return Answer(content=quoted("recalled", chosen) if chosen else "Nothing outside this window matches.")
+        return search_answer(found, await self._passages(query), limit)
 
-    async def _search(self, query: Query, elsewhere: bool = False) -> list[SearchResult[MessagePayload]]:
+    async def _messages(self, query: Query, elsewhere: bool = False) -> list[Hit]:
         """With `elsewhere`, all of this session is in view, and only other sessions can add anything."""
-        await self._history_indexed()
-        state, source = self.state, self._source
-        shelf, in_view = labels.history_shelf(self.key, state.setup.scope), messages_shown(state)
-        where = Where("source", (source,))
-        if self._crosses:
-            lines = (await self.search.memory(self.key, state.setup.scope)).stored.lines
-            where = Where("shelf", (shelf,), branches_to_search(self.key, lines.values()))
-        today = (state.pending[-1].at if state.pending else self.now).astimezone(UTC).date()
+        current = await self._history_indexed()
+        state, allowed, source = self.state, self._allowed, self._allowed.source
+        now, in_view = state.pending[-1].at if state.pending else self.now, messages_shown(state)
         earlier = self.own_messages[-_FRESH_MESSAGES:-1]
         crowded = published_total(earlier) > room(state, state.window.frame) // 2
 
         def shown(payload: MessagePayload) -> bool:
-            return payload["source"] == source and (elsewhere or payload["position"] in in_view)
+            return payload["source"] == source and payload["position"] in in_view
 
-        def search(retriever: Retriever) -> list[SearchResult[MessagePayload]]:
+        def admits(payload: MessagePayload) -> bool:
+            return (not elsewhere if payload["source"] == source else current) and allowed.admits_message(payload)
+
+        def search(retriever: Retriever) -> list[Hit]:
             update = indexing.of_messages(self.key, state.setup.scope, earlier if crowded else (), retriever.index)
-            fresh = embedded(update.pieces, "", shelf, source, update.usual_terms, retriever.embedder)
-            found = retriever.history(where, query, today, HISTORY_HITS, shown, fresh)
-            found = [one for one in found if not is_withdrawn(one.payload, source, state)]
-            return [one for one in found if one.payload["shelf"] == shelf and not (elsewhere and shown(one.payload))]
+            fresh = embedded(update.pieces, "", allowed.shelf, source, update.usual_terms, retriever.embedder)
+            found = retriever.history(allowed.history, query, now.date(), HISTORY_HITS, shown, fresh, admits)
+            return candidates.recalled(found, source, now)
 
         return await self.search.run(search)
 
     async def _passages(self, query: Query | None) -> list[Hit]:
-        policy, tenant = self.state.setup.policy, self.key.tenant
-        searches = query is not None and policy.max_passages > 0
-        if not policy.collections or not (searches or candidates.points_shown(self.state.window.parts, "passages")):
+        allowed, limit = self._allowed, self.state.setup.policy.max_passages
+        if query and query.by_model:  # A caller may turn attachments off, and leave the searching to the model.
+            limit = max(limit, _SEARCHED_PASSAGES)
+        if not (allowed.shelves and limit):
             return []
-        owners = [collection_owner(name) for name in dict.fromkeys(policy.collections)]
-        for owner in owners:
-            await self._indexed(owner)
-        await self._withdraw("passages")
-        if query is None or not searches:
-            return []
-        shelves = tuple(labels.collection_shelf(tenant, owner) for owner in owners)
-        where = Where("shelf", shelves, facets=facets_wanted(policy.filter))
-        found = await self.search.run(lambda retriever: retriever.passages(where, query, policy.max_passages))
-        # The log has the last word: an index that is behind may still hold a replaced document.
-        newer = await asyncio.gather(*(self.log.has_changed(one.payload["log"], one.payload["seq"]) for one in found))
-        found = [one for one, changed in zip(found, newer, strict=True) if not changed]
-        if not any(one.strong for one in found):
+        for name in allowed.shelves:
+            await self._indexed(collection_owner(name))
+
+        def search(retriever: Retriever) -> tuple[list[SearchResult[PassagePayload]], list[str]]:
+            found = retriever.passages(allowed.passages, query, limit) if query else []
+            known = {one.payload["shelf"] for one in found}
+            unseen = ((name, shelf) for name, shelf in allowed.shelves.items() if shelf not in known)
+            return found, [name for name, shelf in unseen if not retriever.holds_any(Where("shelf", (shelf,)))]
+
+        found, empty = await self.search.run(search)
+        self._warnings += [missing(name) for name in empty if self._caught_up[collection_owner(name)]]
+        changed = await self._changed(one.payload for one in found)
+        found = [one for one in found if one.payload["log"] not in changed]
+        if query and query.asks and not query.by_model and not any(one.strong for one in found):
             self._warnings.append(WEAK)
         return [candidates.passage(one) for one in found]
 
@@ -216,5 +249,5 @@ class TurnSelector:
         if query:  # A task takes several turns, and a reply such as a name or an address says little of it.
             query = Query(query.text, context_of(intent.earlier))
         elif not toolset.offered:
-            query = Query(context_of([*intent.earlier, intent.words]))
+            query = Query(context_of([*intent.earlier, Said(intent.words, by_person=True)]))
         return toolset.names(await self._guarded(self.search.rank_tools(tools, query), []) if query else ())

@@ -27,6 +27,22 @@ def redacted(text: str) -> str:
     return "".join([*pieces, text[done:]]) if pieces else text
 
 
+def redacted_value(name: str, text: str) -> str:
+    """`text` as the value of something called `name`, such as `wifi_password`."""
+    label = redacted(f"{name} is ")
+    both = redacted(label + text)
+    return both.removeprefix(label) if both.startswith(label) else redacted(text)
+
+
+def redacted_reply(question: str, text: str) -> str:
+    """`text` as the reply to `question`. Someone who is asked for a password gives it with no label."""
+    asked = _ASKED_FOR.search(question[-200:]) if len(text) < 200 else None
+    bare = _BARE_REPLY.fullmatch(text) if asked else None
+    if asked and bare and (re.search(r"\d", bare[2]) or (not bare[1] and len(bare[2]) > 7)):
+        return bare[1] + redacted_value(asked[1], bare[2]) + bare[3]
+    return redacted(text)
+
+
 @dataclass(frozen=True, slots=True)
 class _Rule:
     cues: tuple[str, ...]
@@ -128,6 +144,8 @@ _IS = (
     r"(?: (?:is|was|ist|lautet|es|é|est|è|—|-)|['’]s)(?: now| still| just)?:? | to | ?[是为為は는] ?)"
 )
 _OPENING = r"""\\?["'`“‘]"""
+_ASKED_FOR = re.compile(rf"(?i)\b({'|'.join((*_PASSWORD, *_PIN, 'api key', 'token'))})\b[^.?!\n]{{0,60}}[.?？:]?\s*\Z")
+_BARE_REPLY = re.compile(r"((?:[^\W\d]{1,10}(?:['’]s)?[,:]? ){0,3})((?!\S+@\S+\.\w)\S{3,100}?)(\.?\s*)")
 
 _RULES = (
     *(_Rule(cues, re.compile(rf"(?<![A-Za-z0-9_-])(?P<secret>{form})", re.ASCII)) for cues, form in _ISSUED.items()),

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from fourfold.core.text.tokens import count
-from fourfold.core.window.content import added
+from fourfold.core.window.content import added, block_text, total
 from fourfold.core.window.recollection import Recollection, day
 from fourfold_schemas.selection import Hit
-from fourfold_schemas.window import Part
+from fourfold_schemas.window import Answer, Part
 
 Attachment = Literal["recalled", "passages", "memories"]
 
@@ -53,6 +53,18 @@ def attach(kind: Attachment, hits: Sequence[Hit], n: int) -> Part:
     lines = Recollection(hits).lines if kind == "recalled" else []
     part = added(kind, n, quoted(kind, hits), tuple(dict.fromkeys(hit.id for hit in (*hits, *lines))))
     return part.model_copy(update={"quotes": tuple(line.text for line in lines)}) if lines else part
+
+
+def search_answer(messages: Sequence[Hit], passages: Sequence[Hit], limit: int) -> Answer:
+    """The result of the model's own search, within `limit` raw tokens. Each kind may take what the other leaves."""
+    modest = total(attach("recalled", hits, 0) for hits in [fitting("recalled", messages, limit // 2)] if hits)
+    parts = [attach("passages", hits, 0) for hits in [fitting("passages", passages, limit - modest)] if hits]
+    parts += [attach("recalled", hits, 0) for hits in [fitting("recalled", messages, limit - total(parts))] if hits]
+    return Answer(
+        content="\n".join(block_text(part.block) for part in parts) or "Nothing outside this window matches.",
+        sources=tuple(id for part in parts for id in part.sources),
+        quotes=tuple(text for part in parts for text in part.quotes),
+    )
 
 
 def fitting(kind: Attachment, hits: Iterable[Hit], limit: int) -> list[Hit]:

@@ -9,6 +9,7 @@ from itertools import accumulate
 
 from pydantic import BaseModel, Field
 
+from fourfold.core.text.credentials import CARD, CREDENTIAL, redacted_value
 from fourfold.core.text.keywords import terms
 from fourfold.core.text.scores import Bm25
 from fourfold.core.window.content import compact_json
@@ -106,6 +107,8 @@ def verified(candidates: Sequence[ProposedFact], batch: Sequence[UserMessage]) -
     for candidate in sorted(candidates[:MAX_FACTS], key=lambda candidate: candidate.message):
         key, text, one = candidate.key.strip(), candidate.text.strip(), said.get(candidate.message)
         quote = _find(candidate.quote, one.text) if one else None
+        if not candidate.forget and (CREDENTIAL in (clean := redacted_value(key, text)) or CARD in clean):
+            continue
         if one and quote and 0 < len(key) <= 256 and (text or candidate.forget) and len(text) <= MAX_RECORD_CHARACTERS:
             source, ends = one.source.model_copy(update={"quote": quote}), _end_of(candidate.last_day)
             facts.append(

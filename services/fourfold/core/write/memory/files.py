@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter, ValidationError
 
+from fourfold.core.text.credentials import redacted
 from fourfold.core.write.memory.authors import authors_after
 from fourfold.core.write.memory.paths import MAX_PATH, ROOT, Refusal, inside, parents
 from fourfold_schemas.base import Frozen, Json
@@ -19,6 +20,7 @@ MAX_ENTRIES = 5000
 
 _DIRECTORY_BYTES = 4096
 _LISTED_MATCHES = 100
+_LEFT_OUT = "\nMemory keeps no credentials or card numbers, so each was replaced by a mark."
 
 Files = Mapping[tuple[str | None, str], File]
 """By scope and path."""
@@ -73,9 +75,16 @@ class Tree:
     def __init__(self, files: Files, scope: str | None, session: str | None, now: datetime) -> None:
         self._files, self._scope, self._session, self._now = files, scope, session, now
         self._touched: set[str] = set()
+        self._left_out = False
 
     def run(self, command: Json) -> ToolResult:
-        """A command that is refused changes nothing."""
+        """A command that is refused changes nothing. Results are kept with the memory, so they hold no credential."""
+        self._left_out = False
+        result = self._run(command)
+        notice = _LEFT_OUT if self._left_out and not result.is_error else ""
+        return result.model_copy(update={"content": redacted(result.content) + notice})
+
+    def _run(self, command: Json) -> ToolResult:
         try:
             match _COMMAND.validate_python(command):
                 case _View() as view:
@@ -215,6 +224,8 @@ class Tree:
                 f"A file may have up to {MAX_FILE_CHARACTERS} characters, and this one would have {len(text)}. "
                 "Nothing was written. Shorten it, or split it into several files."
             )
+        if text and (clean := redacted(text)) != text:
+            text, self._left_out = clean, True
         authors = authors_after(self._get(path), text or "", self._session)
         return File(scope=self._scope, path=path, text=text, at=self._now, editor=self._session, authors=authors)
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 
 from fourfold.core.text.keywords import terms
 from fourfold.core.write.memory.records import is_live
@@ -16,9 +16,8 @@ _LEAST_QUOTE = 12
 
 
 def day(at: datetime) -> str:
-    """The end of the year 9999 is a common way to say never, and in some zones it has no UTC form."""
-    first, last = (limit.replace(tzinfo=UTC) for limit in (datetime.min, datetime.max))  # noqa: DTZ901
-    return min(max(at, first), last).astimezone(UTC).date().isoformat()
+    """The day where it was said, which is the one that "tomorrow" counts from."""
+    return at.date().isoformat()
 
 
 def brief(text: str) -> str:

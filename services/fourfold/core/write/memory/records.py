@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from itertools import filterfalse
 
+from fourfold.core.text.credentials import redacted_value
 from fourfold.core.text.keywords import plain
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.memory import Fact, Memory, Record, Source, Statement, Status, Value
@@ -73,7 +74,7 @@ def declare(records: Records, key: str, statement: Statement, now: datetime) -> 
     at = statement.at or max([now, *(value.confirmed for value in record.values)])
     source = Source(at=at, session=statement.session, turn_id=statement.turn_id)
     room = [] if record.values else _room(records, now)
-    record, value = _stated(record, statement.text, source, statement.expires_at, now)
+    record, value = _stated(record, redacted_value(key, statement.text), source, statement.expires_at, now)
     record = record.model_copy(update={"declared": True, "pin": record.pin if statement.pin is None else statement.pin})
     return [*room, _trimmed(record)], described(record, now, record.values.index(value))
 
