@@ -16,6 +16,18 @@ def test_a_table_without_rules_keeps_its_empty_cells_whichever_way_it_faces(turn
     assert read(f"{turn}\n{rows_at(700, *TABLE)}") == ROWS
 
 
+def test_a_table_without_rules_may_wrap_its_cells_or_be_drawn_by_columns():
+    wrapped = shown(60, 668, "Frying") + shown(60, 657, "pan") + shown(160, 668, "20") + shown(260, 668, "31")
+    assert read(rows_at(700, *TABLE[:2]) + wrapped) == ROWS
+    cells = ((60 + 100 * at, 700 - 15 * n, row[at]) for at in range(3) for n, row in enumerate(TABLE))
+    assert read("".join(shown(*cell) for cell in cells)) == ROWS
+
+
+def test_a_watermark_stays_out_of_the_text_that_it_crosses():
+    mark = "q 0.7 0.7 -0.7 0.7 0 0 cm " + shown(500, 400, "DRAFT", 40) + "Q"
+    assert read(rows_at(700, *TABLE) + mark) == f"{ROWS}\n\nDRAFT"
+
+
 def test_a_ruled_table_keeps_its_spans_and_its_wrapped_cells():
     rules = "50 712 m 250 712 l 50 696 m 250 696 l 150 680 m 250 680 l 50 664 m 250 664 l "
     rules += " ".join(f"{x} 712 m {x} 664 l" for x in (50, 150, 250)) + " S\n"

@@ -43,6 +43,7 @@ def read_pdf(data: bytes) -> Converted:
                 page = Page(opened, pdf.formenv)
             lines = with_fields(in_order(lines_of(page.words)), page.fields)
             _add(blocks, list(_blocks(with_grids(lines, page.rules), _usual_size(lines))))
+            blocks += filter(None, [page.aside.strip()])
             for fault in _faults(page):
                 unread[fault].append(number + 1)
     if not blocks:

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
+from typing import cast
 
 from pdfplumber import table as geometry
 
-from fourfold.adapters.files.pdf.lines import Line, joined, lines_of
+from fourfold.adapters.files.pdf.bands import banded
+from fourfold.adapters.files.pdf.lines import Line, Span, columns_of, joined, lines_of
 from fourfold.adapters.files.pdf.page import Box, Word
 from fourfold.adapters.files.tables import EMPTY, FIGURE, Cell
-
-Span = tuple[float, float]
 
 _TOLERANCE = 3
 """Points within which two rules meet."""
@@ -41,7 +41,8 @@ def with_grids(lines: Sequence[Line], rules: Sequence[Box]) -> list[Line | Grid]
         if all(whole.holds(*word.middle) for word in words) and (grid := _filled(cells, words)):
             taken = set(map(id, inside[1:]))
             items = [grid if item is inside[0] else item for item in items if id(item) not in taken]
-    return list(_aligned(items))
+    runs = (list(run) for _, run in groupby(items, type))
+    return [one for run in runs for one in (run if isinstance(run[0], Grid) else _aligned(cast(list[Line], run)))]
 
 
 def _ruled(rules: Sequence[Box]) -> list[list[Box]]:
@@ -90,11 +91,11 @@ def _holds_figures(lines: Sequence[Line]) -> bool:
     return sum(bool(FIGURE.fullmatch(part.text)) for line in lines for part in line.fragments) > 2
 
 
-def _aligned(items: Sequence[Line | Grid]) -> Iterator[Line | Grid]:
-    at = 0
+def _aligned(lines: Sequence[Line]) -> Iterator[Line | Grid]:
+    at, items = 0, list(banded(lines))
     while at < len(items):
         rows = _lined_up(items, at)
-        columns = _columns([part for row in rows for part in row.fragments])
+        columns = columns_of([part for row in rows for part in row.fragments])
         full = sum(len(row.fragments) > 1 for row in rows)
         if len(columns) > 1 and full >= (2 if len(columns) > 2 else 3):
             yield _grid(rows, columns)
@@ -104,44 +105,36 @@ def _aligned(items: Sequence[Line | Grid]) -> Iterator[Line | Grid]:
             at += 1
 
 
-def _lined_up(items: Sequence[Line | Grid], start: int) -> list[Line]:
+def _lined_up(items: Sequence[Line], start: int) -> list[Line]:
     """The lines from `start` on that leave the same gaps open."""
     rows: list[Line] = []
     columns: list[Span] = []
     for line in (items[at] for at in range(start, len(items))):
-        if isinstance(line, Grid) or (not rows and len(line.fragments) < 2):
+        if not rows and len(line.fragments) < 2:
             break
-        if rows and not 0 < line.main.baseline - rows[-1].main.baseline < _ROW_DISTANCE * line.main.size:
+        if rows and not 0 < line.head - rows[-1].foot < _ROW_DISTANCE * line.main.size:
             break
-        merged = _columns(line.fragments, columns)
+        merged = columns_of(line.fragments, columns)
         if any(sum(_overlap(new, old) for old in columns) > 1 for new in merged):
             break
-        if len(_columns_of(line, merged)) < len(line.fragments):
+        if rows and not any(_overlap((line.left, line.right), old) for old in columns):
+            break
+        if len(_places(line, merged)) < len(line.fragments):
             break
         rows, columns = [*rows, line], merged
-    while rows and len(rows[-1].fragments) < 2 and _columns_of(rows[-1], columns) == {0}:
+    while rows and len(rows[-1].fragments) < 2 and _places(rows[-1], columns) == {0}:
         rows.pop()
     return rows
 
 
-def _columns(parts: Sequence[Line], known: Sequence[Span] = ()) -> list[Span]:
-    columns: list[Span] = []
-    for left, right in sorted([*known, *((part.left, part.right) for part in parts)]):
-        if columns and left <= columns[-1][1]:
-            columns[-1] = columns[-1][0], max(right, columns[-1][1])
-        else:
-            columns.append((left, right))
-    return columns
-
-
-def _columns_of(line: Line, columns: Sequence[Span]) -> set[int]:
+def _places(line: Line, columns: Sequence[Span]) -> set[int]:
     return {at for part in line.fragments for at, span in enumerate(columns) if span[0] <= part.left <= span[1]}
 
 
 def _grid(lines: Sequence[Line], columns: list[Span]) -> Grid:
     """A name at the left of its column and figures at the right do not overlap, but are one column."""
-    named = _columns_of(lines[0], columns)
-    used = {at for line in lines[1:] for at in _columns_of(line, columns)}
+    named = _places(lines[0], columns)
+    used = {at for line in lines[1:] for at in _places(line, columns)}
     for at in reversed(range(len(columns) - 1)):
         if at in named - used and at + 1 in used - named:
             columns[at : at + 2] = [(columns[at][0], columns[at + 1][1])]

@@ -10,7 +10,10 @@ from itertools import groupby, pairwise
 from fourfold.adapters.files.markup import link, lowered, raised
 from fourfold.adapters.files.pdf.page import Field, Word
 
+Span = tuple[float, float]
+
 LIST_MARK = re.compile(r"[-–•◦▪●○■*☐☒\ue000-\uf8ff]|\(?(?:\d{1,2}(?:\.\d{1,2})*|[a-z]|[ivx]+)[.)]")
+_BREAK_IN_UNSPACED_TEXT = re.compile(r"(?<=[\u3041-\u9fff])\n(?=[\u3041-\u9fff])")
 
 _MOST_LINES = 1000
 """A page with more is a map or a drawing."""
@@ -39,6 +42,14 @@ class Line:
     @cached_property
     def right(self) -> float:
         return max(word.right for word in self.words)
+
+    @cached_property
+    def head(self) -> float:
+        return min(word.baseline for word in self.words)
+
+    @cached_property
+    def foot(self) -> float:
+        return max(word.baseline for word in self.words)
 
     @cached_property
     def text(self) -> str:
@@ -116,7 +127,17 @@ def with_fields(lines: Sequence[Line], fields: Iterable[Field]) -> list[Line]:
     return [*lines, *alone]
 
 
+def columns_of(parts: Sequence[Line], known: Sequence[Span] = ()) -> list[Span]:
+    columns: list[Span] = []
+    for left, right in sorted([*known, *((part.left, part.right) for part in parts)]):
+        if columns and left <= columns[-1][1]:
+            columns[-1] = columns[-1][0], max(right, columns[-1][1])
+        else:
+            columns.append((left, right))
+    return columns
+
+
 def joined(lines: Iterable[Line]) -> str:
     """A word that was broken at a line's end is whole again. A capital or a digit after the break keeps its hyphen."""
-    text = "\n".join(line.text for line in lines)
+    text = _BREAK_IN_UNSPACED_TEXT.sub("", "\n".join(line.text for line in lines))
     return re.sub(r"\xad\n?", "-", re.sub(r"(?<=[^\W\dA-Z])\xad\n?(?=[^\W\dA-Z])", "", text))

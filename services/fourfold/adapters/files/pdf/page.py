@@ -1,5 +1,6 @@
 """What one page shows, as PDFium reads it. Places are in points from the top left, with the text upright."""
 
+import cmath
 import ctypes
 import math
 from collections import Counter
@@ -12,6 +13,8 @@ import pypdfium2.raw as raw
 
 _HYPHEN_AT_LINE_END = (2, 0xFFFE)
 _CHOICES = (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON)
+_TILT = 0.3
+"""Radians. The text of a crooked scan is tilted less."""
 _RULE_WIDTH = 3
 """A filled shape that is thinner than this is a line."""
 
@@ -68,6 +71,8 @@ class Page:
         self._draw(None, pdfium.PdfMatrix(), 0)
         self.is_scan = sum(picture.area for picture in self.pictures) > self.box.area / 2
         self.has_drawings = len(self._shapes) > 50
+        self.aside = ""
+        """Text that runs in another direction than the rest, such as a watermark."""
         self.words = list(self._words(count))
         self.fields = list(self._annotations())
 
@@ -116,7 +121,12 @@ class Page:
         )
         text = "".join(letters).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         word = Word(text, box.left, box.right, self._place(x.value, y.value)[1], size or 1, spaced)
-        return word if self._shows(at, word) else None
+        if not self._shows(at, word):
+            return None
+        if abs(cmath.phase(complex(matrix.a, matrix.b) * self._turn)) % math.pi > _TILT:
+            self.aside += " " * spaced + text
+            return None
+        return word
 
     def _shows(self, at: int, word: Word) -> bool:
         """Invisible text over a picture is what OCR made of it."""
