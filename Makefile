@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test bench chaos k8s-check schemas
+.PHONY: setup demo test bench chaos limits fuzz k8s-check schemas
 
 setup: .venv/installed
 
@@ -32,6 +32,12 @@ bench: setup
 
 chaos: setup
 	$(BIN)/python -m tests.chaos $(ARGS)
+
+limits: setup
+	$(BIN)/python -m tests.faults.limits $(ARGS)
+
+fuzz: setup
+	$(BIN)/python -m tests.faults.fuzz $(ARGS)
 
 k8s-check:
 	k8s/check

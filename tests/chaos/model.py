@@ -23,11 +23,11 @@ def stand_in():
             quotes = FACT.findall(json.dumps(request["messages"][0]))[:1]
             found = {"status": "answered", "answer": quotes[0], "quotes": quotes} if quotes else {"status": "not_found"}
             return Reply([call("report", **found)])
-        tags = TAG.findall(json.dumps(request["messages"]))
+        tags = TAG.findall(json.dumps(request["messages"])) or ["nowhere"]
         return f"From {tags[0]} to {tags[-1]}. " + "We go on with the next step. " * 20
 
     with AnthropicServer(script) as server:
-        urls = {"FOURFOLD_MODEL_URL": server.url, "FOURFOLD_UPSTREAM_URL": server.url}
+        urls = {f"FOURFOLD_{name}_URL": server.url for name in ("MODEL", "UPSTREAM", "OPENAI_UPSTREAM")}
         yield server, {"FOURFOLD_MODEL": MODEL, "FOURFOLD_MODEL_API_KEY": server.key, **urls}
 
 

@@ -50,16 +50,18 @@ def get(port, path):
         connection.close()
 
 
-def megabytes(pid):
-    """What a process and its children hold, without NATS and without the files that they map. It needs Linux."""
+def megabytes(pid, kind="RssAnon"):
+    """What a process and its children hold, without NATS. `VmRSS` adds the files that they map. It needs Linux."""
     folder = Path(f"/proc/{pid}")
     try:
         status = (folder / "status").read_text()
         children = [child for path in folder.glob("task/*/children") for child in path.read_text().split()]
     except OSError:
         return 0
-    own = re.search(r"RssAnon:\s+(\d+)", status)
-    return 0 if not own or "nats-server" in status else int(own[1]) / 1024 + sum(map(megabytes, children))
+    own = re.search(rf"{kind}:\s+(\d+)", status)
+    return (
+        0 if not own or "nats-server" in status else int(own[1]) / 1024 + sum(megabytes(one, kind) for one in children)
+    )
 
 
 class Process:
