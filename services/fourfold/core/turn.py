@@ -8,7 +8,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from pydantic_core import to_json
+
 from fourfold.core.compress.decision import compress
+from fourfold.core.select.plain import plain_selection
+from fourfold.core.window.fallback import only_text, plain_draft
 from fourfold.core.window.models import tightened
 from fourfold.core.window.replies import reply_for
 from fourfold.core.window.sealing import overrun, seal
@@ -20,7 +24,7 @@ from fourfold_schemas.log import Event, Failed, State, Windowed
 from fourfold_schemas.selection import Selection
 from fourfold_schemas.subjects import DEFAULT_TENANT, Key
 from fourfold_schemas.turns import Reply, Turn
-from fourfold_schemas.window import Answer
+from fourfold_schemas.window import Answer, Draft
 from fourfold_schemas.work import CommitTurn, CompressTurn, IsolateTurn, Job, SelectTurn
 
 _IN_PROCESS = Key.session(DEFAULT_TENANT, "in-process", None)
@@ -52,7 +56,37 @@ def after_isolate(task: IsolateTurn, findings: Sequence[Finding]) -> CommitTurn:
 
 def sealed(task: CommitTurn, state: State) -> Windowed:
     """The event that ends the turn. `reply_for` assembles the request from the state after it."""
+    state = only_text(state) if task.draft.fallback == "bare" else state
     return seal(state, task.job.seq, task.answers, task.selection, task.draft, task.findings)
+
+
+def plainly_selected(task: SelectTurn, state: State) -> CompressTurn:
+    """This and the next two stand in for a stage that failed or ran out of time."""
+    return after_select(task, plain_selection(state), {})
+
+
+def plainly_compressed(task: CompressTurn | CommitTurn, state: State) -> CommitTurn:
+    """Nothing comes after it, so its proposal is tried out before it is made."""
+
+    def proposal(draft: Draft) -> CommitTurn:
+        return CommitTurn(key=task.key, job=task.job, answers=task.answers, selection=task.selection, draft=draft)
+
+    try:
+        plain = proposal(plain_draft(state, task.selection, task.answers))
+        event = sealed(plain, state)
+        to_json([event, reply_for(evolve(state, event, 0), event)])
+        return plain
+    except FourfoldError:
+        raise
+    except Exception:
+        draft = plain_draft(only_text(state), task.selection, task.answers)
+        return proposal(draft.model_copy(update={"fallback": "bare"}))
+
+
+def plainly_isolated(task: IsolateTurn) -> CommitTurn:
+    """Each slot keeps the compressor's excerpt."""
+    unread = Finding(status="failed", detail="The isolator failed or ran out of time, so this is its plain fallback.")
+    return after_isolate(task, [unread] * len(task.draft.reads))
 
 
 @dataclass(frozen=True)
@@ -62,6 +96,8 @@ class Outside:
     answers: Mapping[str, Answer] = field(default_factory=dict)
     select: Callable[[State], Selection] = lambda state: Selection()
     read: Callable[[Read], Finding] = lambda read: Finding(status="not_found")
+    plain: bool = False
+    """Whether the compressor's fallback makes the window."""
 
 
 def propose(state: State, seq: int, outside: Outside) -> CommitTurn:
@@ -70,7 +106,7 @@ def propose(state: State, seq: int, outside: Outside) -> CommitTurn:
         raise FourfoldError.of("invalid_request", f"No turn is open at commit {seq}.")
     written = after_write(_IN_PROCESS, Job(ticket=state.open.ticket, seq=seq), outside.answers)
     selected = after_select(written, outside.select(state), {})
-    drafted = compressed(selected, state)
+    drafted = (plainly_compressed if outside.plain else compressed)(selected, state)
     if isinstance(drafted, IsolateTurn):
         return after_isolate(drafted, [outside.read(read) for read in drafted.draft.reads])
     return drafted

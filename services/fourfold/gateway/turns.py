@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
+from pydantic_core import to_json
 
 from fourfold import telemetry
 from fourfold.adapters.http import json_response
@@ -18,7 +19,7 @@ from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.messages import Referenced, Transcript
 from fourfold_schemas.turns import Delegation, Reply, Turn
 
-PAGE_TOKENS = 1_000_000
+PAGE_TOKENS, PAGE_BYTES = 1_000_000, 16 * 2**20
 
 router = APIRouter(prefix="/v1/sessions/{session:id}", tags=["sessions"], route_class=JsonRoute)
 
@@ -65,10 +66,11 @@ async def get_messages(
     limit: Annotated[int, Query(ge=1, le=10_000)] = 1000,
 ) -> Response:
     """The transcript as it was published, past message number `after`."""
-    page, tokens = [], 0
+    page, tokens, size = [], 0, 0
     async for message in messages_after(backend.sessions, head.key, after):
         page.append(message.published)
-        if len(page) == limit or (tokens := tokens + sum(message.tokens)) > PAGE_TOKENS:
+        tokens, size = tokens + sum(message.tokens), size + len(to_json(message.published))
+        if len(page) == limit or tokens > PAGE_TOKENS or size > PAGE_BYTES:
             break
     last = after + len(page)
     return json_response(Transcript(messages=page, next=last if last < head.state.messages else None))

@@ -63,7 +63,10 @@ def _window(played: PlayedCommit, recorded: Windowed) -> Mismatch | None:
     basis = played.basis(recorded)
     findings = iter(recorded.findings)
     outside = Outside(
-        recorded.answers, lambda _: recorded.selection, lambda _: next(findings, Finding(status="failed"))
+        recorded.answers,
+        lambda _: recorded.selection,
+        lambda _: next(findings, Finding(status="failed")),
+        plain=recorded.draft.fallback is not None,
     )
     try:
         proposal = propose(basis.state, basis.seq, outside)

@@ -11,6 +11,7 @@ from fourfold.adapters.jetstream.dispatch import Dispatcher, Route
 from fourfold.adapters.jetstream.streams import INBOX, WORK
 from fourfold.adapters.jetstream.transcript import LogReader
 from fourfold.wiring.process import Runtime
+from fourfold.workers.fallbacks import Fallbacks
 from fourfold_schemas import work
 from fourfold_schemas.admin import Erase, EraseMessage, Expire
 from fourfold_schemas.branches import Adopt, FollowBranch, ForkSession
@@ -65,7 +66,7 @@ async def _writer(runtime: Runtime) -> AsyncIterator[Routes]:
     async with Consumer(runtime.broker, settings, INBOX, "writer", sequencer.wake) as consumer:
         runtime.consumers.append(consumer)
         yield [
-            Route(work.CommitTurn, proposals.window),
+            Route(work.CommitTurn, proposals.window, fallback=_plain(runtime).write(proposals.window)),
             Route(work.FailTurn, proposals.failure),
             Route(work.CommitFinding, proposals.finding),
             Route(work.CommitNote, proposals.note),
@@ -82,6 +83,10 @@ async def _writer(runtime: Runtime) -> AsyncIterator[Routes]:
             Route(Adopt, Adoption(bus, sessions, memories).adopt, slow=True),
             Route(ForkSession, partial(fork, sessions), slow=True),
         ]
+
+
+def _plain(runtime: Runtime) -> Fallbacks:
+    return Fallbacks(runtime.bus, runtime.sessions)
 
 
 def _writes_text(task: RunMemoryTool) -> bool:
@@ -110,7 +115,7 @@ async def _selector(runtime: Runtime) -> AsyncIterator[Routes]:
     chores = [asyncio.create_task(engine.keep_watch()), asyncio.create_task(projection.keep_up())]
     try:
         yield [
-            Route(work.SelectTurn, selector.turn),
+            Route(work.SelectTurn, selector.turn, fallback=_plain(runtime).select()),
             Route(CatchUp, selector.index, slow=True),
             Route(FindMessages, partial(find_messages, runtime.log, engine, projection), slow=True),
         ]
@@ -125,7 +130,8 @@ async def _compressor(runtime: Runtime) -> AsyncIterator[Routes]:
     from fourfold.workers.compressor import Compressor
 
     window, spawn = runtime.settings.model_window, runtime.background.spawn
-    yield [Route(work.CompressTurn, Compressor(runtime.bus, runtime.sessions, runtime.model, window, spawn).turn)]
+    compressor = Compressor(runtime.bus, runtime.sessions, runtime.model, window, spawn)
+    yield [Route(work.CompressTurn, compressor.turn, fallback=_plain(runtime).compress())]
 
 
 @asynccontextmanager
@@ -146,7 +152,7 @@ async def _isolator(runtime: Runtime) -> AsyncIterator[Routes]:
     runtime.background.spawn(model.connect() if model else asyncio.to_thread(runtime.embedder))
     try:
         yield [
-            Route(work.IsolateTurn, isolator.turn),
+            Route(work.IsolateTurn, isolator.turn, fallback=_plain(runtime).isolate()),
             Route(work.RunSubtask, isolator.subtask, slow=True),
             Route(FindForgotten, Forgetter(bus, sessions, model).find, slow=True),
             Route(ExtractFacts, Extractor(bus, sessions, runtime.memories, model).extract, slow=True),

@@ -154,7 +154,7 @@ class Projection:
     async def _take(self, retriever: Retriever, label: str, entry: Entry) -> None:
         """Index one entry, or go on without it: one bad message must not cost its owner every later one."""
         log, size = Key.parse(entry.subject), PIECE_BYTES * int(entry.headers.get(BLOB, "0").rpartition("/")[2])
-        with going_on("index", "An entry of the log is left out of the index.", sequence=entry.seq):
+        with going_on("entry", "An entry of the log is left out of the index.", sequence=entry.seq):
             async with (
                 self._heavy.hold(log.tenant, size) if size > HEAVY_BYTES else nullcontext(),
                 self._attempts.trying(entry, again=size > 0, brief=False) as tally,

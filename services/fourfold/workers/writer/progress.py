@@ -9,13 +9,14 @@ from cachetools import LRUCache
 
 from fourfold import telemetry
 from fourfold.adapters.jetstream.bus import Bus, Response
+from fourfold.adapters.jetstream.failures import going_on
 from fourfold.adapters.jetstream.inbox import Inbox
 from fourfold.adapters.jetstream.sessions import Head, Sessions
 from fourfold.core.isolate.join import joined
 from fourfold.core.ports import Log
 from fourfold.core.turn import after_write
 from fourfold.core.window.replies import reply_for
-from fourfold.core.window.state import RECENT
+from fourfold.core.window.state import RECENT, evolve
 from fourfold.core.write.answers import answers_for
 from fourfold.workers.writer.memory import Memories
 from fourfold_schemas import subjects
@@ -23,6 +24,7 @@ from fourfold_schemas.errors import ErrorReply, FourfoldError
 from fourfold_schemas.log import Accepted, Event, Failed, Joined, OpenTurn, State, Ticket
 from fourfold_schemas.subjects import Key
 from fourfold_schemas.turns import Reply
+from fourfold_schemas.window import Answer
 from fourfold_schemas.work import Job, RunSubtask
 
 
@@ -48,12 +50,16 @@ class Progress:
     async def accepted(self, head: Head, ticket: Ticket) -> None:
         """Do what a turn that was just stored calls for."""
         await self.notice(head)
-        await (self.advance(head) if head.state.open else self._announce(head, ticket, None))
+        if head.state.open:
+            await self.advance(head)
+        else:
+            await self._announce(head, reply_for(head.state, head.event), ticket)
 
     async def notice(self, head: Head) -> None:
         if isinstance(head.event, Accepted) and head.event.withdrawn:
             await self._memories.withdraw(head, head.event.withdrawn)
-        await self._memories.notice(head.key, head.state)
+        with going_on("writer", "No facts are extracted from a turn.", sequence=head.seq):
+            await self._memories.notice(head.key, head.state)
 
     async def advance(self, head: Head) -> None:
         """Take the open turn's next step."""
@@ -70,11 +76,14 @@ class Progress:
             self._sent[ticket.attempt, False] = True
 
     async def dispatch(self, key: Key, state: State, job: Job) -> None:
-        answers = await answers_for(self._log, self._memories.answer, key, state)
+        answers: dict[str, Answer] = {}
+        with going_on("writer", "A turn's calls of own tools get no results.", sequence=job.seq):
+            answers = await answers_for(self._log, self._memories.answer, key, state)
         await self._bus.send(after_write(key, job, answers), id=str(job.ticket.attempt))
 
     async def close(self, head: Head, ticket: Ticket, event: Event, ack: str | None = None) -> None:
-        await self._announce(await self._sessions.commit(head, event), ticket, ack)
+        reply = reply_for(evolve(head.state, event, 0), event)  # A window that cannot be sent must not be committed.
+        await self._announce(await self._sessions.commit(head, event), reply, ticket, ack)
 
     async def reply(
         self, tenant: str, session: str, reply: Reply | ErrorReply, digest: str, seq: int, ack: str | None = None
@@ -94,8 +103,7 @@ class Progress:
             await self._sessions.remember(head.key, due)
             self._remembered[due.seq] = True
 
-    async def _announce(self, head: Head, ticket: Ticket, ack: str | None) -> None:
-        reply = reply_for(head.state, head.event)
+    async def _announce(self, head: Head, reply: Reply | ErrorReply, ticket: Ticket, ack: str | None = None) -> None:
         await self.reply(head.key.tenant, head.key.name, reply, ticket.digest, ticket.attempt, ack)
         if isinstance(reply, Reply) and reply.receipt:
             telemetry.record_receipt(reply.receipt)
