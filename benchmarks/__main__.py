@@ -6,7 +6,7 @@ import platform
 from functools import partial
 from pathlib import Path
 
-from benchmarks import fanout, footprint, memory, messaging, peers, quality, replay, scaling
+from benchmarks import fanout, footprint, memory, messaging, peers, quality, replay, rules, scaling
 
 
 def main() -> None:
@@ -22,6 +22,7 @@ def main() -> None:
         "proxy": peers.proxy,
         "recall": peers.recall,
         "growth": scaling.growth,
+        "rules": rules.main,
         "chores": scaling.chores,
         "start": footprint.start,
         "footprint": footprint.memory,

@@ -123,3 +123,9 @@ def test_the_default_reply_leaves_room_in_a_small_window():
 @pytest.mark.parametrize(("model", "wanted"), [("claude-opus-5-6", 170), ("gpt-4o", 550), ("gpt-4", 1000), (None, 215)])
 def test_a_cost_uses_the_models_own_cache_prices(model, wanted):
     assert cost_of(Setup(model=model), TODAY, 1000, 900) == wanted
+
+
+def test_a_report_that_no_tool_could_explain_does_not_take_the_budget():
+    session = Offline()
+    session.turn([user("Go.")], tools=[SEARCH])
+    assert session.turn([assistant("Found."), user("So?")], usage={"input_tokens": 150_000}).tokens < 10_200

@@ -1,6 +1,6 @@
 import json
 
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from fourfold.core.window.rules import open_calls
@@ -124,7 +124,7 @@ class Agent:
 STEPS = "talk read run_code pause search start wait browse shoot load instruct cite_a_hit cite_a_document note".split()
 
 
-@settings(max_examples=30)
+@settings(max_examples=30, phases=[Phase.generate])
 @given(
     st.sampled_from(["claude-opus-5-6", "claude-haiku-4-5", "us.anthropic.claude-opus-4-6-v1"]),
     budgets,
@@ -136,7 +136,7 @@ def test_the_messages_api_refuses_no_window(model, budget, steps):
         getattr(agent, name)(size)
 
 
-@settings(max_examples=20)
+@settings(max_examples=20, phases=[Phase.generate])
 @given(
     st.sampled_from(["gemini-3-pro", "deepseek-v4-pro", "gemma-3-27b-it", "gpt-5.5"]),
     budgets,

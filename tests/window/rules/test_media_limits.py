@@ -43,3 +43,8 @@ def test_pdf_pages_are_limited_across_the_request():
     session.turn([user("Read these."), assistant("Yes."), user([pdf(60)])], model="claude-haiku-4-5", policy=policy)
     reply = session.turn([assistant("Read."), user([pdf(50), text("And this.")])])
     assert (of_type(reply.request, "document"), reply.receipt.rewritten) == ([pdf(50)], True)
+
+
+def test_a_provider_that_scales_images_down_gets_them_all():
+    reply = Offline().turn([user([image(8200, 28)] * 21)], format="openai", model="gpt-5.5")
+    assert len(reply.request["messages"][0]["content"]) == 21

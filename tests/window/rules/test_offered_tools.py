@@ -1,12 +1,10 @@
 import pytest
 
 from fourfold.core.select.toolset import Toolset
+from fourfold.core.window.own_tools import own_calls
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.selection import Selection
-from tests.support.content import (
-    function,
-    prose,
-)
+from tests.support.content import function, function_call, prose
 from tests.support.messages import assistant, dump, user
 from tests.support.offline import Offline
 from tests.support.openai_rules import chat_problems
@@ -49,3 +47,11 @@ def test_the_callers_tools_get_the_128_places_first_and_more_are_narrowed():
     assert (len(offered), offered[-1]) == (128, "fourfold_find_tools")
     with pytest.raises(FourfoldError, match="the provider takes 128"):
         Offline().turn([user("Go.")], tools=tools, **fields)
+
+
+def test_null_in_a_strict_call_is_a_field_left_out():
+    session, task = Offline(), {"question": "When?", "text": "At six.", "ref": None, "document": None}
+    calling = assistant(None, tool_calls=[function_call("d", "fourfold_delegate", dump({"tasks": [task]}))])
+    session.turn([user("Go."), calling], format="openai", policy={"own_tools": ["delegate"]}, mode="append")
+    ((_, asked),) = own_calls(session.state)
+    assert asked.as_call.input == {"tasks": [{"question": "When?", "text": "At six."}]}

@@ -34,3 +34,10 @@ def test_a_draft_cannot_keep_bound_thinking_after_its_edit(model, kept):
         thinking_session(model), lambda parts: [*parts[:3], reworded(parts[3], "cleared", "[]"), *parts[4:]]
     )
     assert of_type(reply.request, "thinking") == list(map(thought, kept))
+
+
+def test_a_draft_cannot_keep_thinking_under_another_system_prompt():
+    session = thinking_session()
+    parts = session.state.window.parts
+    session.turn(system="Be brief.", mode="append")
+    assert of_type(rewritten(session, lambda _: parts).request, "thinking") == []

@@ -2,17 +2,7 @@ import json
 
 from fourfold.core.window.content import reworded
 from tests.support.anthropic_rules import problems
-from tests.support.content import (
-    browser_call,
-    browser_result,
-    code,
-    code_call,
-    of_type,
-    prose,
-    tabs,
-    text,
-    tool,
-)
+from tests.support.content import browser_call, browser_result, code, code_call, of_type, prose, tabs, text, tool
 from tests.support.messages import assistant, result, user
 from tests.support.offline import Offline
 from tests.window.rules.proposals import rewritten

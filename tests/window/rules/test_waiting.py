@@ -3,6 +3,7 @@ from tests.support.anthropic_rules import problems
 from tests.support.content import code, code_call, code_result, prose, text, tool
 from tests.support.messages import assistant, call, dump, result, unmarked, user
 from tests.support.offline import Offline
+from tests.window.rules.proposals import rewritten, without
 
 PAUSED = [user("Total it."), assistant([code("s"), code_call("q", "s")])]
 
@@ -52,3 +53,11 @@ def test_a_running_call_stays_through_rewrites_and_takes_its_later_result():
         result("build", "It passed."),
         [],
     )
+
+
+def test_a_running_call_that_a_draft_leaves_out_comes_back():
+    session, started = Offline(), result("a", "Started.") | {"status": "running"}
+    history = [user("Go."), assistant([call("a")]), user([started]), assistant("It runs."), user("Good.")]
+    session.turn(history, tools=[tool("look"), {"type": "wait_20261101", "name": "wait"}])
+    request = rewritten(session, without("m2", "m3")).request
+    assert (open_calls(session.state.window.parts), problems(request)) == ({"a"}, [])

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from fourfold.core.window.content import inner, unmarked
 from fourfold.core.window.formats import format_named
-from fourfold.core.window.rules.system_messages import said_by_the_user
+from fourfold.core.window.rules.system_messages import without_system_role
 from fourfold_schemas.base import Json
 from fourfold_schemas.blocks import CallBlock, ResultBlock, ToolReferenceBlock
 from fourfold_schemas.log import State
@@ -18,7 +18,7 @@ def assemble(state: State) -> Json:
     prompt, frame, setup = state.prompt, state.window.frame, state.setup
     parts = [_declared(part, state) if part.kind == "answer" else part for part in state.window.parts]
     if not frame.system_role:
-        parts = [said_by_the_user(part) if part.role == "system" else part for part in parts]
+        parts = without_system_role(parts)
     request = format_named(setup.format).write_request(
         prompt, _tools(state), _messages(parts), setup.policy, state.window
     )

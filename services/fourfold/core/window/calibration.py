@@ -20,6 +20,9 @@ from fourfold_schemas.window import Part, Window
 _FLOOR = 1000
 """In a smaller request the provider's own framing swamps the ratio."""
 _LEAST_PDF = 500
+_MOST_FOR_A_TOOL = 10_000
+"""Above any that is published. An MCP server's tools may cost any amount."""
+_MCP = "mcp_toolset"
 _MARGIN = 1.03
 
 
@@ -78,7 +81,8 @@ def lesson_from(state: State, usage: Usage, messages: Sequence[Json]) -> Lesson:
     text, known = window.sent - frame.fixed, setup.tool_cost
     if frame.provided:
         if known is None or known.tools != frame.provided or text < known.beside:
-            tokens = max(0, reported - math.floor(text * scale_of(setup)))
+            most = math.inf if _MCP in frame.provided else _MOST_FOR_A_TOOL * len(frame.provided)
+            tokens = int(min(most, max(0, reported - math.floor(text * scale_of(setup)))))
             return Lesson({"tool_cost": ToolCost(tools=frame.provided, tokens=tokens, beside=text)})
         reported -= known.tokens
     if text < _FLOOR:

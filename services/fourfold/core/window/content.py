@@ -155,7 +155,7 @@ def reworded(part: Part, kind: PartKind, text: str) -> Part:
     """`part` saying `text` instead. A tool result stays a result of the same call, with the browser's state."""
     if not part.is_result:
         return recast(part, kind, text_block(text))
-    kept = [block for block in inner(part.block) if BrowserStateBlock.matches(block) and kind != "cleared"]
+    kept = [block for block in inner(part.block) if BrowserStateBlock.matches(block)]
     return recast(part, kind, part.block | {"content": [text_block(text), *kept] if kept else text})
 
 

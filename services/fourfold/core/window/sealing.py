@@ -74,11 +74,13 @@ def seal(
 
 
 def overrun(state: State, answers: Mapping[str, Answer], draft: Draft) -> int:
-    """The raw tokens by which the provider's rules would take a draft past the budget."""
+    """The raw tokens that the provider's rules add to a draft, if they take it past the budget."""
     limit, parts = raw_budget(state.setup), draft.parts if draft.rewrite else state.window.parts + draft.parts
-    if state.prompt.system_tokens + (draft.frame or state.window.frame).tokens + total(parts) < limit * _NEARLY_FULL:
+    proposed = state.prompt.system_tokens + (draft.frame or state.window.frame).tokens + total(parts)
+    if proposed < limit * _NEARLY_FULL:
         return 0
-    return max(0, sum(_sizes(state, conformed(state, answers, draft)).values()) - limit)
+    mended = sum(_sizes(state, conformed(state, answers, draft)).values())
+    return max(0, mended - proposed) if mended > limit else 0
 
 
 def _stored(state: State) -> list[Edit]:

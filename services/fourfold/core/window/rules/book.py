@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from fourfold.core.window.rules.call_ids import valid_ids
 from fourfold.core.window.rules.citations import renumbered
@@ -13,12 +14,12 @@ from fourfold.core.window.rules.pairing import endings_shown, paired
 from fourfold.core.window.rules.request_size import within_size
 from fourfold.core.window.rules.review import Mend, Review, Rule, reply_start
 from fourfold.core.window.rules.system_messages import placed
-from fourfold.core.window.rules.thinking import intact, signed
+from fourfold.core.window.rules.thinking import unvoided
 from fourfold.core.window.rules.tool_references import declared_and_alone
 from fourfold.core.window.rules.untouchable import untouched
 from fourfold.core.window.rules.waiting import only_results, running_kept, server_calls_paired
 from fourfold_schemas.log import State
-from fourfold_schemas.window import Answer, Draft, Frame, Part
+from fourfold_schemas.window import Answer, Draft, Part
 
 RULES: tuple[Rule, ...] = (
     untouched,
@@ -51,15 +52,14 @@ def conformed(state: State, answers: Mapping[str, Answer], draft: Draft) -> Draf
     start = reply_start(proposed, sent) if same_rules else 0
     review = Review(state, answers, frame, proposed, start, draft.outside, size)
     reason, edits, warnings = draft.rewrite, list(draft.edits), list(draft.warnings)
-    for rule in RULES if final else _WITHOUT_REQUEST:
+    last: Rule = partial(unvoided, proposed=proposed, rewritten=bool(draft.rewrite))
+    for rule in (*(RULES if final else _WITHOUT_REQUEST), last):
         if mend := rule(review):
             review = _after(review, mend)
             edits += mend.edits
             warnings += filter(None, [mend.warning])
             if not reason and window.parts and (mend.frame or _shared(window.parts, mend.parts) < len(window.parts)):
                 reason = mend.reason
-    if review.model.binds_thinking and (reason or review.parts is not proposed or review.frame is not frame):
-        review = _unvoided(review, frame, proposed, rewritten=bool(draft.rewrite))
     return draft.model_copy(
         update={
             "rewrite": reason,
@@ -85,13 +85,3 @@ def _after(review: Review, mend: Mend) -> Review:
 def _shared(before: Sequence[Part], after: Sequence[Part]) -> int:
     pairs = enumerate(zip(before, after, strict=False))
     return next((at for at, (old, new) in pairs if old is not new and old != new), min(len(before), len(after)))
-
-
-def _unvoided(review: Review, frame: Frame, proposed: Sequence[Part], rewritten: bool) -> Review:
-    parts = review.parts
-    if not any(part.is_thinking for part in parts):
-        return review
-    edited = intact(proposed, parts) if review.frame is frame else 0
-    if rewritten and parts[0].type != "compaction":  # Thinking after the provider's summary is bound to that alone.
-        edited = min(edited, intact(review.state.window.parts, parts))
-    return _after(review, Mend("", signed(parts, edited)))

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from fourfold.core.window.content import inner, media_in, recast, text_block, total
 from fourfold.core.window.media import PDF_PAGE, Medium, image_size, medium_of, pdf_pages
-from fourfold.core.window.rules.limits import MANY_IMAGES, MAX_SIDE, MAX_SIDE_AMONG_MANY, MB, limits_of
+from fourfold.core.window.rules.limits import MANY_IMAGES, MAX_SIDE_AMONG_MANY, MB, limits_of
 from fourfold.core.window.rules.review import Mend, Review, edit, reply_start
 from fourfold_schemas.base import Json
 from fourfold_schemas.window import Part
@@ -58,10 +58,13 @@ def within_media_limits(review: Review) -> Mend | None:
         return None
     shelf = _Shelf(_items(parts))
     for item in shelf.left("image"):
-        if item.at >= review.start and (len(item.medium.data) > limits.image_size or item.side > MAX_SIDE):
-            shelf.gone[item] = f"an image may have {MAX_SIDE} pixels a side and {limits.image_size // MB} MB in base64"
+        if item.at >= review.start and len(item.medium.data) > limits.image_size:
+            shelf.gone[item] = f"an image may have {limits.image_size // MB} MB in base64"
+        elif item.at >= review.start and limits.side and item.side > limits.side:
+            shelf.gone[item] = f"an image may have {limits.side} pixels a side"
     images = shelf.left("image")
-    if len(images) > MANY_IMAGES and any(item.side > MAX_SIDE_AMONG_MANY for item in _unchecked(images, review.start)):
+    many = limits.side and len(images) > MANY_IMAGES
+    if many and any(item.side > MAX_SIDE_AMONG_MANY for item in _unchecked(images, review.start)):
         why = f"a request with an image over {MAX_SIDE_AMONG_MANY} pixels a side may have {MANY_IMAGES} images"
         shelf.free("image", lambda _: 1, MANY_IMAGES, why)
     shelf.free("image", lambda _: 1, limits.images, f"a request may have {limits.images} images")

@@ -1,5 +1,7 @@
 """A system message stands after the user's turn and before the assistant's. Only a model without them gets text."""
 
+from collections.abc import Iterable
+
 from fourfold.core.window.content import added, text_block
 from fourfold.core.window.intake import is_pause
 from fourfold.core.window.rules.review import Mend, Review, edit, repair, turns_of
@@ -7,9 +9,13 @@ from fourfold_schemas.blocks import ServerResultBlock
 from fourfold_schemas.window import Part
 
 
-def said_by_the_user(part: Part) -> Part:
-    """For a model that has no system role. Assembly calls this, so what it gives may never change."""
-    block = part.block if part.is_text else text_block(f"[Not applied: {part.type or 'a change of settings'}]")
+def without_system_role(parts: Iterable[Part]) -> list[Part]:
+    """The user says them, and bare settings are left out. Assembly calls this, so what it gives may never change."""
+    return [_as_user(part) if part.role == "system" else part for part in parts if part.block or part.role != "system"]
+
+
+def _as_user(part: Part) -> Part:
+    block = part.block if part.is_text else text_block(f"[Not applied: {part.type}]")
     return part.model_copy(update={"role": "user", "block": block, "extra": None})
 
 

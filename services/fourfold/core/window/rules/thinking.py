@@ -2,10 +2,26 @@
 
 from collections.abc import Sequence
 
-from fourfold_schemas.window import Part
+from fourfold.core.window.rules.review import Mend, Review
+from fourfold_schemas.window import Frame, Part
 
 
-def intact(before: Sequence[Part], after: Sequence[Part]) -> int:
+def unvoided(review: Review, proposed: Sequence[Part], rewritten: bool) -> Mend | None:
+    """`proposed` is the window before any mend. Dropping the newest thinking leaves no gap, so the rest stays valid."""
+    window, parts = review.state.window, review.parts
+    reframed = _tools(review.frame) != _tools(window.frame)
+    if not (review.model.binds_thinking and (rewritten or reframed or window.stale or parts is not proposed)):
+        return None
+    edited = 0 if reframed else _intact(proposed, parts)
+    if parts and parts[0].type != "compaction":  # Thinking after the provider's summary is bound to that alone.
+        edited = 0 if window.stale else min(edited, _intact(window.parts, parts))
+    while 0 < edited < len(parts) and parts[edited - 1].is_thinking and parts[edited].role != "assistant":
+        edited -= 1  # A reply may not end with thinking.
+    kept = [*parts[:edited], *(part for part in parts[edited:] if not part.is_thinking)]
+    return Mend(window.stale or "the tools on offer changed", kept) if len(kept) < len(parts) else None
+
+
+def _intact(before: Sequence[Part], after: Sequence[Part]) -> int:
     """How many parts of `after` precede its first difference from `before`. Thinking may have left in between."""
     seen = (part for part in before if not part.is_thinking)
     for at, part in enumerate(after):
@@ -14,12 +30,9 @@ def intact(before: Sequence[Part], after: Sequence[Part]) -> int:
     return len(after)
 
 
-def signed(parts: Sequence[Part], edited: int) -> list[Part]:
-    """`parts` without the thinking from place `edited` on, nor any just before it that would be left last."""
-    while edited < len(parts) and edited and parts[edited - 1].is_thinking and parts[edited].role != "assistant":
-        edited -= 1
-    return [*parts[:edited], *(part for part in parts[edited:] if not part.is_thinking)]
-
-
 def _sent(part: Part) -> object:
     return part.role, part.block, part.extra
+
+
+def _tools(frame: Frame) -> object:
+    return frame.tools, frame.deferred, frame.own_tools
