@@ -142,3 +142,25 @@ async def test_a_dead_letter_is_listed_without_content_and_is_stored_when_retrie
     assert acme.messages(name).messages == messages and name not in acme.dead_letters().model_dump_json()
     with pytest.raises(FourfoldError, match="not_found"):
         acme.retry_dead_letter(letters[0]["id"])
+
+
+def test_a_restore_over_existing_data_repeats_the_erasures_since_the_backup(tmp_path):
+    data, file = tmp_path / "data", tmp_path / "backup.zip"
+    settings = Settings(data=data, port=0)
+    with in_background(settings) as service, Client(service.url, retries=0) as client:
+        client.turn("reused", "From an earlier life.", mode="append")
+        client.erase_session("reused")
+        for name in ("user", "session", "message", "reused"):
+            client.turn(name, f"The word is gone{name}.", user=name, mode="append")
+        client.turn("message", "This one stays.", mode="append")
+        client.remember("user", "word", "It is goneuser.")
+        fourfold("backup", file, "--data", data)
+        client.turn("message", "This one came later.", mode="append")
+        client.erase_user("user"), client.erase_session("session")
+        client.erase_message("message", "m1"), client.erase_message("message", "m3")
+
+    assert "Repeated 4 later erasures" in fourfold("restore", file, "--data", data, "--replace").output
+
+    files = [path.read_bytes() for path in (data / "nats").rglob("*") if path.is_file()]
+    words = [b"goneuser", b"gonesession", b"gonemessage", b"gonereused", b"This one stays"]
+    assert [word for word in words if any(word in held for held in files)] == words[3:]

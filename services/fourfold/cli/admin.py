@@ -9,8 +9,8 @@ import typer
 from fourfold.cli.roles import Data, Nats
 
 if TYPE_CHECKING:
-    from fourfold.adapters.jetstream.store import Store
     from fourfold.settings import Settings
+    from fourfold.wiring.process import Runtime
 
 T = TypeVar("T")
 
@@ -82,7 +82,7 @@ def backup(file: Annotated[Path, typer.Argument(dir_okay=False)], data: Data = N
         raise typer.BadParameter(f"{settings.data} holds no Fourfold data. Give --data or --nats.")
     if not file.parent.is_dir():
         raise typer.BadParameter(f"There is no folder {file.parent}.")
-    manifest = _on_server(settings, lambda store: back_up(store, file))
+    manifest = _on_server(settings, lambda runtime: back_up(runtime.store, file))
     typer.echo(f"Saved {manifest.entries} log entries to {file}.")
     if manifest.disturbed:
         typer.echo("Data kept being erased or replaced meanwhile, and may be incomplete in this backup.", err=True)
@@ -99,15 +99,17 @@ def restore(
     """Load a backup. Stop every Fourfold process first."""
     from fourfold.adapters.jetstream import backup
     from fourfold.settings import load_settings
+    from fourfold.wiring.restoring import restored
 
     settings, file = load_settings(data=data, nats_url=nats), file.expanduser()
     manifest = backup.read_manifest(file)
-    _on_server(settings, lambda store: backup.restore(store, settings, file, manifest, replace))
+    repeated = _on_server(settings, lambda runtime: restored(runtime, file, manifest, replace))
     typer.echo(f"Restored {manifest.entries} log entries from {manifest.at:%Y-%m-%d %H:%M:%S} UTC.")
-    typer.echo("Users and sessions that were erased since then are back: erase them again.")
+    typer.echo(f"Repeated {repeated} later erasure{'' if repeated == 1 else 's'} that this server knew of.")
+    typer.echo("Whatever else was erased or deleted since then is back: erase it again.")
 
 
-def _on_server(settings: "Settings", work: Callable[["Store"], Awaitable[T]]) -> T:
+def _on_server(settings: "Settings", work: Callable[["Runtime"], Awaitable[T]]) -> T:
     """Run against the named server, or the data folder's: the one that `serve` runs, or else one started for this."""
     import asyncio
     from contextlib import ExitStack
@@ -117,7 +119,7 @@ def _on_server(settings: "Settings", work: Callable[["Store"], Awaitable[T]]) ->
 
     async def main(url: str) -> T:
         async with connected(settings, url, provisioned=False) as runtime:
-            return await work(runtime.store)
+            return await work(runtime)
 
     folder = settings.data / "nats"
     with ExitStack() as stack:

@@ -13,8 +13,9 @@ import orjson
 from nats.js.errors import NotFoundError
 from pydantic import ValidationError
 
+from fourfold.adapters.jetstream.past_erasures import note_erasures
 from fourfold.adapters.jetstream.store import Store
-from fourfold.adapters.jetstream.streams import BLOBS, KEYS, LOG, STREAMS, provision
+from fourfold.adapters.jetstream.streams import BLOBS, KEYS, LOG, STREAMS, WORK, provision
 from fourfold.adapters.jetstream.tombstones import last_seq
 from fourfold.settings import Settings
 from fourfold_schemas import subjects
@@ -45,6 +46,11 @@ class Manifest(Frozen):
     def entries(self) -> int:
         return int(self.streams[LOG]["state"]["messages"])
 
+    @property
+    def through(self) -> datetime:
+        """When its last entry was written, by the server's clock."""
+        return datetime.fromisoformat(self.streams[LOG]["state"]["last_ts"]) if self.entries else self.at
+
 
 async def back_up(store: Store, target: Path) -> Manifest:
     """Save a running service. The file appears only when it is whole, and only its owner may read it."""
@@ -70,7 +76,7 @@ def read_manifest(source: Path) -> Manifest:
 
 
 async def restore(store: Store, settings: Settings, source: Path, manifest: Manifest, replace: bool = False) -> None:
-    """Make the server hold what the backup does, with empty queues."""
+    """Make the server hold what the backup does, with empty queues. `repeat_erasures` must follow."""
     existing = [name for name in await _names(store) if name in STREAMS]
     js = store.connection.jetstream()
     for name in existing:
@@ -78,6 +84,8 @@ async def restore(store: Store, settings: Settings, source: Path, manifest: Mani
             raise FourfoldError.of("conflict", "Fourfold is running on this server. Stop every role, then restore.")
     if LOG in existing and await last_seq(store, LOG) and not replace:
         raise FourfoldError.of("conflict", "This server holds data. Restore to an empty one, or add --replace.")
+    if {LOG, KEYS, WORK} <= set(existing):
+        await note_erasures(store, manifest.through, settings.replicas)
     for name in sorted(existing, key=lambda name: name != LOG):
         with suppress(NotFoundError):
             await js.delete_stream(name)

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
+from datetime import datetime
 from typing import Any
 
 import nats.errors
@@ -50,24 +51,30 @@ async def follow(log: LogStream, path: str, after: int) -> AsyncGenerator[Entry 
                 yield entry
 
 
-async def last_entries(log: LogStream, path: str) -> AsyncGenerator[Entry, None]:
+def last_entries(log: LogStream, path: str) -> AsyncGenerator[Entry, None]:
     """The last entry of each log that matches, without its body. A log that grows meanwhile may come again."""
-    options = {"deliver_policy": DeliverPolicy.LAST_PER_SUBJECT, "headers_only": True}
-    async with aclosing(_consume(log.store, LOG, subjects.log(path), TIMEOUT, finite=True, **options)) as entries:
-        async for entry in entries:
-            if entry is None:
-                raise _unavailable()
-            yield entry
+    return _headers(log.store, LOG, subjects.log(path), deliver_policy=DeliverPolicy.LAST_PER_SUBJECT)
+
+
+def headers_since(log: LogStream, path: str, since: datetime) -> AsyncGenerator[Entry, None]:
+    """The matching entries from a time on, without their bodies."""
+    options = {"deliver_policy": DeliverPolicy.BY_START_TIME, "opt_start_time": since}
+    return _headers(log.store, LOG, subjects.log(path), **options)
 
 
 async def sizes(store: Store, stream: str, pattern: str, after: int) -> AsyncGenerator[tuple[int, int], None]:
     """The sequence and the bytes of each matching message past `after`."""
-    options = _from(after + 1) | {"headers_only": True}
-    async with aclosing(_consume(store, stream, pattern, TIMEOUT, finite=True, **options)) as entries:
+    async with aclosing(_headers(store, stream, pattern, **_from(after + 1))) as entries:
+        async for entry in entries:
+            yield entry.seq, int(entry.headers["Nats-Msg-Size"]) + len(entry.subject) + len(str(entry.headers))
+
+
+async def _headers(store: Store, stream: str, pattern: str, **options: Any) -> AsyncGenerator[Entry, None]:
+    async with aclosing(_consume(store, stream, pattern, TIMEOUT, True, headers_only=True, **options)) as entries:
         async for entry in entries:
             if entry is None:
                 raise _unavailable()
-            yield entry.seq, int(entry.headers["Nats-Msg-Size"]) + len(entry.subject) + len(str(entry.headers))
+            yield entry
 
 
 def _from(seq: int) -> dict[str, Any]:
