@@ -1,6 +1,6 @@
 """The tasks by which a person's "forget that" reaches recall and memory."""
 
-from fourfold_schemas.base import Frozen
+from fourfold_schemas.base import Frozen, Time
 from fourfold_schemas.work import Task
 
 
@@ -14,10 +14,11 @@ class Said(Frozen):
 
 
 class FindForgotten(Task):
-    """Find what a request in the session at `key` is about, unless its commit at `seq` was erased."""
+    """Find what a request in the session at `key` is about."""
 
     worker, topic = "isolator", "forget"
-    seq: int
+    at: Time
+    """The request's, which tells it from a message of a later session with this id."""
     scope: str | None
     request: Said
     about: str
@@ -41,6 +42,6 @@ class Forget(Task):
     """Withdraw the request and the messages, with the replies to them, and retract what was extracted from them."""
 
     worker, topic = "writer", "forget"
-    seq: int
+    at: Time
     request: Said
     messages: tuple[Said, ...]

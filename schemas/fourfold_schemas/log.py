@@ -170,6 +170,8 @@ class Withdrawn(Frozen):
     cause: Literal["erased", "forgotten"]
     rest: dict[int, str] = Field(default={})
     """What the window still shows of a message, such as the other half of a request to forget."""
+    scratchpad: str | None = None
+    """Without what it repeated of them. None when unchanged."""
     unanswered: bool = False
     """The reply to the last of them has not come yet, and goes too."""
 

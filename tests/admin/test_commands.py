@@ -108,11 +108,14 @@ def test_a_damaged_backup_is_refused_before_anything_is_touched(keyed, tmp_path)
     assert fourfold("backup", file, "--data", tmp_path / "new").exit_code == 2
 
 
-def test_erase_takes_a_user_or_a_session(keyed, acme, session):
+def test_erase_takes_a_user_a_session_or_a_message(keyed, acme, session):
     env = {"FOURFOLD_URL": keyed.url, "FOURFOLD_API_KEY": "acme-key"}
     for number in range(3):
         acme.turn(f"{session}/{number}", "Hello.", user=f"{session}@example.com", mode="append")
     assert fourfold("erase", **env).exit_code == fourfold("erase", "--user", "a", "--session", "b").exit_code == 2
+    one = "erase", "--session", f"{session}/0", "--message", "m1"
+    assert "from 1 session." in fourfold(*one, **env).output and "before" in fourfold(*one, **env).output
+    assert fourfold("erase", "--user", "a", "--message", "m1").exit_code == 2
     assert fourfold("erase", "--session", f"{session}/0", **env).output == "Erased the session.\n"
     assert fourfold("erase", "--session", f"{session}/0", **env).output == "No session has this id.\n"
     assert "2 sessions" in fourfold("erase", "--user", f"{session}@example.com", **env).output

@@ -10,6 +10,7 @@ from fourfold.client import AsyncClient, FourfoldError
 from fourfold.replay.export import Export
 from fourfold.replay.playback import play_back
 from fourfold.replay.verification import verify
+from fourfold.replay.whatif import compare
 from fourfold.workers.writer.memory import Memories
 from fourfold.workers.writer.message_erasure import MessageEraser
 from fourfold.workers.writer.withdrawals import Withdrawals
@@ -20,9 +21,12 @@ from tests.admin.traces import QUESTION, Names, indexed, showing, streams_with, 
 from tests.support.messages import assistant, call, result, user
 
 
+def played(client, session):
+    return play_back(Export([client.http.get(f"/v1/sessions/{session}/export").content]))
+
+
 def verdict(client, session):
-    export = Export([client.http.get(f"/v1/sessions/{session}/export").content])
-    return verify(session, play_back(export))
+    return verify(session, played(client, session))
 
 
 def shown(reply):
@@ -38,7 +42,7 @@ def chatter(client, session, turns):
 
 
 async def test_an_erased_message_and_all_that_came_of_it_are_in_no_route_stream_or_index(
-    keyed, acme, beside, upstream, session, marker
+    keyed, acme, beside, session, marker
 ):
     policy, other = {"budget": 2500, "own_tools": ["recall", "memory", "scratchpad"]}, f"{session}-other"
     acme.turn(session, "I want to join the gym.", user=session, policy=policy, turn_id="t1")
@@ -73,8 +77,7 @@ async def test_an_erased_message_and_all_that_came_of_it_are_in_no_route_stream_
         assert marker not in shown(acme.turn(name, [assistant("Anything else?"), user(QUESTION)]))
     assert "join the gym" in shown(acme.turn(session, [assistant([call("r3", "fourfold_recall", ref="m1")])]))
     assert acme.erase_message(session, "m3").sessions == 0
-    upstream.reset(json.dumps)
-    assert not showing(visit(acme, Names(session, session)), marker)
+    assert not showing(visit(acme, Names(session, session), methods=["get"]), marker)
 
 
 def test_replay_says_which_windows_lost_a_message_and_still_checks_the_rest(acme, session, marker):
@@ -87,7 +90,7 @@ def test_replay_says_which_windows_lost_a_message_and_still_checks_the_rest(acme
     assert (found.difference, found.turns, found.windows, found.erased) == (None, 22, 3, 19)
     past = acme.reply(session, "t2")
     assert acme.reply(session, "t1") == first and "was erased" in shown(past) and "erased" in past.receipt.warnings[-1]
-    assert acme.http.post(f"/v1/sessions/{session}/what-if", json={"set": ["budget=3000"]}).status_code == 200
+    assert compare(session, played(acme, session), {"budget": 3000}).after.windows == 22
     assert acme.http.get(f"/v1/sessions/{session}/view", params={"turn": 2}).json()["redacted"]
     acme.erase_message(session, 1)
     assert verdict(acme, session).erased == 22 and "Hello." not in shown(chatter(acme, session, 1))

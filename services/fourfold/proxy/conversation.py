@@ -164,14 +164,17 @@ class Conversation:
     async def _resume(self) -> tuple[list[Json], Usage | None]:
         """Move to the latest point that the history has reached. Returns the messages after it, and its usage."""
         call = self._call
-        found = await self._reach(call)
+        found = await self._reach(call, self._marks)
         if not found and call.named and call.user and len(call.messages) > 1:
-            found = await self._reach(await offload(call.size // QUICKER, call.before_login))
+            # Before the login a guest's bookmarks are under no user, and afterwards under this one.
+            guest = await offload(call.size // QUICKER, call.before_login)
+            found = await self._reach(guest, self._marks)
+            found = found or await self._reach(guest, Bookmarks(self._pipeline.bus.store, guest.root_key))
             self._extra = {"user": call.user} if found else {}
         return found or (self._since(0), None)
 
-    async def _reach(self, call: ClientRequest) -> tuple[list[Json], Usage | None] | None:
-        messages, marks = call.messages, Bookmarks(self._pipeline.bus.store, call.root_key)
+    async def _reach(self, call: ClientRequest, marks: Bookmarks) -> tuple[list[Json], Usage | None] | None:
+        messages = call.messages
         lengths = sorted(set(call.prefixes) - {len(messages)}, reverse=True)
         likely = [length for length in lengths if messages[length].get("role") == "assistant"][:1]
         for length in dict.fromkeys(likely + lengths):

@@ -22,11 +22,12 @@ from fourfold.core.write.memory.extraction import (
     batches,
     ends_of,
     prompt_for,
+    requests_to_forget,
     verified,
 )
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.log import Accepted
-from fourfold_schemas.memory import CommitFacts, ExtractFacts, MemoryList, Source
+from fourfold_schemas.memory import CommitFacts, ExtractFacts, Fact, MemoryList, Source
 from fourfold_schemas.subjects import Key, untoken
 
 logger = logging.getLogger(__name__)
@@ -63,11 +64,14 @@ class Extractor:
 
     async def _said(self, key: Key, tasks: Sequence[ExtractFacts]) -> list[UserMessage]:
         log, said, lead = self._sessions.log, [], ""
+        gone = (await self._sessions.head(key)).state.withdrawn
         entry = await log.first_reaching(key, MESSAGES, max(min(task.after for task in tasks), 1))
         while entry:
             event = (await self._sessions.parse(entry)).event if entry.headers[TYPE] == "accepted" else None
-            for message in event.messages if isinstance(event, Accepted) else ():
-                if message.role == "assistant":
+            for message in event.news if isinstance(event, Accepted) else ():
+                if gone.has(message.n):
+                    lead = ""
+                elif message.role == "assistant":
                     lead = redacted(ends_of(said_in(message)))[-_LEAD_CHARACTERS:]
                 elif any(task.after < message.n <= task.through for task in tasks) and (text := said_in(message)):
                     assert isinstance(event, Accepted)
@@ -85,6 +89,8 @@ class Extractor:
         for rereads_left in reversed(range(_REREADS + 1)):
             head, now = await self._memory.head(key.owners_memory), datetime.now(UTC)
             if not await self._sessions.log.get(key, batch[0].seq):  # Erased words are not sent to a model.
+                if (await self._sessions.head(key)).state.turns:
+                    raise FourfoldError.of("unavailable", "A message was erased, so the others are read again.")
                 return
             if not (prompt := await offload(head.size, prompt_for, head.stored.records, batch, now)):
                 return
@@ -96,15 +102,23 @@ class Extractor:
                 logger.warning("No facts were extracted (%s). Recall covers for them.", str(failure))
                 telemetry.record_fallback("extraction")
                 return
-            if not (facts := verified(candidates.facts, batch)):
-                return
-            revision = head.stored.revision if rereads_left else None
-            try:
-                task = CommitFacts(key=key, seq=batch[0].seq, facts=facts, revision=revision)
-                await self._bus.call(task, MemoryList)
-                return
-            except FourfoldError as refusal:
-                if refusal.error.type == "not_found":
-                    return
-                if refusal.error.type != "conflict":
-                    raise FourfoldError.of("unavailable", "The writer did not take the facts.") from refusal
+            facts = verified(candidates.facts, batch)
+            if facts and not await self._commit(key, batch, facts, head.stored.revision if rereads_left else None):
+                continue
+            if candidates.requests or any(fact.retracts for fact in facts):
+                records = (await self._memory.head(key.owners_memory)).stored.records
+                for task in requests_to_forget(key, candidates.requests, facts, batch, records):
+                    await self._bus.send(task)
+            return
+
+    async def _commit(
+        self, key: Key, batch: Sequence[UserMessage], facts: tuple[Fact, ...], revision: int | None
+    ) -> bool:
+        """False if the records, or the log, are no longer those that the model saw."""
+        try:
+            await self._bus.call(CommitFacts(key=key, seq=batch[0].seq, facts=facts, revision=revision), MemoryList)
+        except FourfoldError as refusal:
+            if refusal.error.type not in ("conflict", "not_found"):
+                raise FourfoldError.of("unavailable", "The writer did not take the facts.") from refusal
+            return False
+        return True

@@ -22,13 +22,14 @@ class Forgetter:
 
     async def find(self, task: FindForgotten) -> None:
         """While the model or the index is away, what is known already is forgotten, and the task is tried again."""
-        if not await self._sessions.log.get(task.key, task.seq):
+        request = await message_at(self._sessions, task.key, task.request.n)
+        if request is None or request.at != task.at:
             return
         found: list[Said] = []
         try:
             found = await self._choose(task)
         finally:
-            forget = Forget(key=task.key, seq=task.seq, request=task.request, messages=(*task.named, *found))
+            forget = Forget(key=task.key, at=task.at, request=task.request, messages=(*task.named, *found))
             await self._bus.send(forget)
 
     async def _choose(self, task: FindForgotten) -> list[Said]:

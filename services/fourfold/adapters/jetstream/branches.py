@@ -4,7 +4,7 @@ import orjson
 
 from fourfold.adapters.jetstream.store import Store
 from fourfold.adapters.jetstream.streams import KEYS
-from fourfold.adapters.jetstream.tombstones import stored
+from fourfold.adapters.jetstream.tombstones import last_seq, stored
 from fourfold_schemas.branches import APART, OPENING, Line, root_of
 from fourfold_schemas.subjects import Key, token, untoken
 
@@ -52,6 +52,12 @@ async def followed(store: Store, key: Key) -> str | None:
 
 async def keep_followed(store: Store, key: Key) -> None:
     await store.append(subject("line", root_key(key), "followed"), untoken(key.name).encode())
+
+
+async def copy_bookmarks(store: Store, key: Key, to: Key) -> None:
+    async for entry in stored(store, KEYS, subject("mark", key, "*"), await last_seq(store, KEYS)):
+        if entry.data.startswith(b"{"):  # The other kind is a caller's claim to the id.
+            await store.append(subject("mark", to, entry.subject.rpartition(".")[2]), entry.data)
 
 
 def shares_bookmarks(name: str) -> bool:

@@ -110,6 +110,8 @@ def after_withdrawal(state: State, event: Withdrawn) -> State:
         "withdrawn": state.withdrawn | event.numbers,
         "forgetting": state.forgetting or event.unanswered,
     }
+    if event.scratchpad is not None:
+        changes["setup"] = state.setup.model_copy(update={"scratchpad": event.scratchpad})
     return state.model_copy(update=changes)
 
 

@@ -6,7 +6,15 @@ The turn that names the user waits at the head of the inbox meanwhile, so the se
 
 from contextlib import suppress
 
-from fourfold.adapters.jetstream.branches import add_branch, branches_of, keep_line, line_of, root_key
+from fourfold.adapters.jetstream.branches import (
+    add_branch,
+    branches_of,
+    copy_bookmarks,
+    keep_line,
+    line_of,
+    root_key,
+    shares_bookmarks,
+)
 from fourfold.adapters.jetstream.bus import Bus
 from fourfold.adapters.jetstream.log import ERASED, TYPE
 from fourfold.adapters.jetstream.sessions import Sessions
@@ -44,7 +52,10 @@ class Adoption:
         return Forked()
 
     async def _kin(self, root: Key, task: Adopt) -> list[Key]:
+        """A session and all its branches. The keys that tie them together are filed under the user too."""
         found = [root]
+        if not shares_bookmarks(root.name):
+            await copy_bookmarks(self._store, root, _moved(root, task))
         for branch in await branches_of(self._store, root):
             await add_branch(self._store, _moved(root, task), untoken(branch.name))
             found += await self._kin(branch, task)

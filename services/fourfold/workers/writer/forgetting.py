@@ -28,7 +28,8 @@ class Forgetting:
     withdrawals: Withdrawals
 
     async def forget(self, task: Forget) -> None:
-        if not await self.sessions.log.get(task.key, task.seq):
+        request = await message_at(self.sessions, task.key, task.request.n)
+        if request is None or request.at != task.at:
             return
         quotes: dict[tuple[Key, int], list[str]] = defaultdict(list)
         words, requests = list[str](), set[tuple[Key, int]]()
@@ -61,4 +62,4 @@ class Forgetting:
             messages.append(message)
             if len(messages) > REPLY:
                 break
-        return withdrawal_for(messages, [*dict.fromkeys(quotes)], wording, head.state.withdrawn, is_request=is_request)
+        return withdrawal_for(messages, [*dict.fromkeys(quotes)], wording, head.state, is_request=is_request)

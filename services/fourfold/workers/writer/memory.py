@@ -19,11 +19,11 @@ from fourfold.adapters.jetstream.transcript import beginning_of, messages_after
 from fourfold.core.offload import offload
 from fourfold.core.window.content import leaves
 from fourfold.core.window.intake import blocks_of
+from fourfold.core.window.speakers import said_in
 from fourfold.core.write.memory import records
 from fourfold.core.write.memory.authors import change_without
 from fourfold.core.write.memory.files import Tree
 from fourfold.core.write.memory.state import command_id
-from fourfold.core.write.own_words import spoken
 from fourfold_schemas import subjects
 from fourfold_schemas.base import Json
 from fourfold_schemas.blocks import CallBlock
@@ -94,7 +94,7 @@ class Memories:
         marks = [(message.n, message.at) for message in state.pending]
         known = self._noticed.get(key.path)
         new = state.pending[marks.index(known) + 1 :] if known in marks else state.pending
-        if any(map(spoken, new)):
+        if any(message.role == "user" and said_in(message) for message in new):
             task = ExtractFacts(key=key, after=new[0].n - 1, through=new[-1].n)
             await self._bus.send(task, id=f"{state.cursor}.{task.after}")
         self._noticed[key.path] = marks[-1]

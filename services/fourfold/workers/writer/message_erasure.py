@@ -8,7 +8,6 @@ One erasure at a time has an owner's logs, and whoever finds another's record fi
 """
 
 import asyncio
-from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -18,19 +17,20 @@ from pydantic import Field
 
 from fourfold.adapters.jetstream.branches import root_key, subject
 from fourfold.adapters.jetstream.bus import Bus
-from fourfold.adapters.jetstream.log import BLOB, ERASED, TYPE
+from fourfold.adapters.jetstream.log import ERASED, TYPE
 from fourfold.adapters.jetstream.memories import MemoryLog
 from fourfold.adapters.jetstream.revision import finish_revision, open_revision, opening_of
-from fourfold.adapters.jetstream.sessions import MESSAGES, Head, Sessions
-from fourfold.adapters.jetstream.store import ConflictError, Entry, GoneError
+from fourfold.adapters.jetstream.sessions import Head, Sessions
+from fourfold.adapters.jetstream.store import ConflictError, GoneError
 from fourfold.adapters.jetstream.streams import INBOX, KEYS, LOG
 from fourfold.core.offload import offload
 from fourfold.core.select.labels import source_label
 from fourfold.core.select.removal import message_of, prefix_of
 from fourfold.core.window import withdrawal
-from fourfold.core.write.erasure.redaction import Redactor, Trace
+from fourfold.core.write.erasure.redaction import Trace
 from fourfold.core.write.erasure.wording import Wording, texts_in
 from fourfold.core.write.memory.view import values_shown
+from fourfold.workers.writer.log_redaction import LogRedaction, Start, entry_of
 from fourfold.workers.writer.memory import Memories
 from fourfold.workers.writer.queued import QueuedCopies
 from fourfold.workers.writer.withdrawals import Withdrawals
@@ -39,13 +39,12 @@ from fourfold_schemas.admin import EraseMessage, Erasure
 from fourfold_schemas.base import Frozen, Time
 from fourfold_schemas.documents import CatchUp, Indexed
 from fourfold_schemas.errors import FourfoldError
-from fourfold_schemas.log import Accepted, Commit, Revised, Windowed, Withdrawn
+from fourfold_schemas.log import Accepted, Commit, Revised, Withdrawn
 from fourfold_schemas.memory import Source
 from fourfold_schemas.messages import Message
 from fourfold_schemas.numbers import Numbers
 from fourfold_schemas.subjects import Key
 
-WARNING = "A message was erased after this turn. The window is shown without it, and may differ from what was sent."
 _CLOCK_SKEW = timedelta(minutes=5)
 _BY_WORDS = (b'"answers":{"', b'"file:')
 """In a commit that has either, ids alone do not tell what it drew on."""
@@ -108,13 +107,10 @@ class MessageEraser:
         return _Record(key=key, n=task.n, attempt=event.ticket.attempt, since=commit.at - _CLOCK_SKEW, copies=copies)
 
     async def stored(self, key: Key, n: int) -> tuple[Commit, Accepted, Message] | None:
-        """In a log that is being revised, this is the original for as long as there is one."""
-        async for entry in self.sessions.log.read(key.path):
-            if entry.headers[TYPE] == "accepted" and int(entry.headers[MESSAGES]) >= n:
-                event = (commit := await self.sessions.parse(entry)).event
-                for message in event.messages if isinstance(event, Accepted) else ():
-                    if message.n == n and isinstance(event, Accepted):
-                        return commit, event, message
+        if (entry := await entry_of(self.sessions, key, n)) and isinstance(
+            event := (commit := await self.sessions.parse(entry)).event, Accepted
+        ):
+            return next(((commit, event, message) for message in event.messages if message.n == n), None)
         return None
 
 
@@ -124,6 +120,7 @@ class _Run:
         self._bus, self._sessions, self._log = eraser.bus, eraser.sessions, eraser.sessions.log
         self._holders, self._wording = (*record.copies, record.key), Wording()
         self._touched: set[Key] = set()
+        self._starts: dict[Key, Start] = {}
 
     async def finish(self) -> int:
         """Gives the number of sessions that it changed."""
@@ -170,7 +167,7 @@ class _Run:
         await self._keep(values=(*self._record.values, *(one.id for one in values if sources.issuperset(one.sources))))
         repeated: dict[str | None, set[str]] = {}
         for session in (*self._holders, *await self._others()):
-            if (redactor := (await self._survey(session))[0]).exposed:
+            if (redactor := (await self._survey(session)).redactor).exposed:
                 repeated[subjects.untoken(session.name)] = redactor.repeated
         names = {subjects.untoken(holder.name) for holder in self._holders}
 
@@ -213,7 +210,7 @@ class _Run:
                     break
         return found
 
-    def _redactor(self, key: Key) -> Redactor:
+    def _reader(self, key: Key) -> LogRedaction:
         changed = {_prefix(path): numbers for path, numbers in self._record.changed.items()}
         values = set(self._record.values)
 
@@ -221,58 +218,32 @@ class _Run:
             prefix, n = message_of(hit)
             return changed[prefix].has(n) if prefix in changed else not values.isdisjoint(values_shown(hit))
 
-        return Redactor(Trace(self._wording, shows), self._record.n if key in self._holders else None)
+        n = self._record.n if key in self._holders else None
+        return LogRedaction(self._sessions, key, Trace(self._wording, shows), n, self._starts)
 
-    async def _stand_ins(
-        self, key: Key, redactor: Redactor, after: int = 0, before: int | None = None
-    ) -> AsyncIterator[tuple[Entry, Commit, Commit | None]]:
-        """Each entry with its commit, and that commit without the message."""
-        async for entry in self._log.read(key.path, after):
-            if before and entry.seq >= before:
-                return
-            commit = await self._sessions.parse(entry)
-            size = 1 << 30 if BLOB in entry.headers else 16 * len(entry.data)
-            event = await offload(size, redactor.take, commit.event)
-            yield entry, commit, commit.model_copy(update={"event": event}) if event else None
-
-    async def _survey(self, key: Key) -> tuple[Redactor, Entry | None, int, int]:
-        """A redactor that has read the log, the first entry that it changes, the first turn, and the last entry."""
-        redactor, first, began, last = self._redactor(key), None, 0, 0
-        while True:
-            async for entry, commit, redacted in self._stand_ins(key, redactor, last):
-                first, last = first or (entry if redacted != commit else None), entry.seq
-                began = began or (commit.event.ticket.attempt if isinstance(commit.event, Accepted) else 0)
-            if not first or (await self._eraser.withdrawals.between_turns(key, urgent=True)).seq <= last:
-                break
-        if redactor.changed:
+    async def _survey(self, key: Key) -> LogRedaction:
+        """A reader that has been through the log. If it found anything, the log then had no turn open."""
+        reader = self._reader(key)
+        await reader.survey()
+        while reader.first and (await self._eraser.withdrawals.between_turns(key, urgent=True)).seq > reader.last:
+            await reader.survey()
+        if changed := reader.redactor.changed:
             known = self._record.changed.get(key.path, Numbers())
-            await self._keep(changed=self._record.changed | {key.path: known | Numbers.of(redactor.changed)})
-        return redactor, first, began, last
+            await self._keep(changed=self._record.changed | {key.path: known | Numbers.of(changed)})
+        return reader
 
     async def _revise(self, key: Key) -> None:
         while (opening := await opening_of(self._sessions, key)) is None:
-            redactor, first, began, last = await self._survey(key)
-            if first is None:
+            if (reader := await self._survey(key)).first is None:
                 return
             with suppress(ConflictError):
-                event = Revised(changed=Numbers.of(redactor.changed), began=began)
-                await open_revision(self._sessions, key, first, last, event)
+                event = Revised(changed=Numbers.of(reader.redactor.changed), began=await reader.began())
+                await open_revision(self._sessions, key, reader.first, reader.last, event)
         await QueuedCopies(self._bus).drop_dead_work(key)
-        originals = self._stand_ins(key, self._redactor(key), before=opening.seq)
-        stand_ins = ((entry, redacted and _marked(redacted)) async for entry, _, redacted in originals)
-        await finish_revision(self._sessions, key, opening, stand_ins)
+        await finish_revision(self._sessions, key, opening, self._reader(key).stand_ins(opening.seq))
         self._touched.add(key)
         await self._eraser.withdrawals.resume(key)
 
 
 def _prefix(path: str) -> str:
     return prefix_of(source_label(Key.parse(path)))
-
-
-def _marked(commit: Commit) -> Commit:
-    """Whoever reads a window of the revised part is told so."""
-    event = commit.event
-    if isinstance(event, Windowed) and WARNING not in event.receipt.warnings:
-        receipt = event.receipt.model_copy(update={"warnings": (*event.receipt.warnings, WARNING)})
-        event = event.model_copy(update={"receipt": receipt})
-    return commit.model_copy(update={"event": event, "redacted": True})

@@ -5,7 +5,7 @@ repeat: the words that nothing else in the session supplied. A person's other me
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fourfold.core.window.carry import without
@@ -74,6 +74,11 @@ class Redactor:
     def exposed(self) -> bool:
         return self._exposed
 
+    @property
+    def unsupplied(self) -> Wording:
+        """All that the events before the message leave behind. With it, another redactor can start at the message."""
+        return replace(self._wording, values=frozenset(self._secret))
+
     def take(self, event: Event) -> Event | None:
         """The event as it is to be stored, or None if it goes whole."""
         match event:
@@ -88,7 +93,7 @@ class Redactor:
                 return event.model_copy(update={"findings": tuple(found)})
             case Withdrawn() if self._exposed:
                 rest = {n: self._masked(text) for n, text in event.rest.items() if n not in self._erased}
-                return event.model_copy(update={"rest": rest})
+                return event.model_copy(update={"rest": rest, "scratchpad": self._masked(event.scratchpad)})
             case Noted() if self.changed or self._repeats(event.note.model_dump()):
                 return None
         return event

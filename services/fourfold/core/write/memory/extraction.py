@@ -1,7 +1,7 @@
 """Facts about a user, read from their messages by a model. Each is checked against its quote, and then proposed."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
@@ -15,7 +15,9 @@ from fourfold.core.text.scores import Bm25
 from fourfold.core.window.content import compact_json
 from fourfold.core.write.memory.outdated import day
 from fourfold.core.write.memory.records import Records, in_scope, is_live
+from fourfold_schemas.forgetting import FindForgotten, Said
 from fourfold_schemas.memory import MAX_RECORD_CHARACTERS, Fact, Source
+from fourfold_schemas.subjects import Key
 
 BATCH_CHARACTERS = 16_000
 END_CHARACTERS = 4000
@@ -41,7 +43,9 @@ side by side need a key each, such as allergy_peanuts and allergy_shellfish.
 - Write the text so that it stands alone, in the user's language, with values copied exactly and dates made absolute.
 - Copy the quote character for character from the text of the message that you name. It is checked.
 - Give last_day only for something that ends on a known date.
-- Set forget only when the user asks for a known fact to be forgotten, or says that it was never true."""
+- Set forget only when the user asks for a known fact to be forgotten, or says that it was never true.
+- Under requests, list each time that the user asks you to forget, delete or stop remembering something that they \
+told you, known or not. Quote the request, and say what it is about. "Forget it" as "never mind" is no request."""
 
 
 class ProposedFact(BaseModel):
@@ -53,8 +57,15 @@ class ProposedFact(BaseModel):
     forget: bool = False
 
 
+class ProposedRequest(BaseModel):
+    message: int
+    quote: str
+    about: str
+
+
 class ProposedFacts(BaseModel):
     facts: list[ProposedFact]
+    requests: list[ProposedRequest] = []
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,6 +126,30 @@ def verified(candidates: Sequence[ProposedFact], batch: Sequence[UserMessage]) -
                 Fact(key=key, text=text, source=source, scope=one.scope, expires_at=ends, retracts=candidate.forget)
             )
     return tuple(facts)
+
+
+def requests_to_forget(
+    key: Key, proposed: Sequence[ProposedRequest], facts: Sequence[Fact], batch: Sequence[UserMessage], records: Records
+) -> Iterator[FindForgotten]:
+    """One for each message that asks. `records` are as the facts left them, so those that were retracted are so now."""
+    for one in batch:
+        n, session = one.source.message or 0, one.source.session or ""
+        retracting = [fact for fact in facts if fact.retracts and fact.source.message == n]
+        found = (records.get((fact.scope, fact.key)) for fact in retracting)
+        values = [value for record in found if record for value in record.values if value.retracted_at == one.source.at]
+        named = [
+            Said(session=source.session, n=source.message, quote=source.quote)
+            for source in (source for value in values for source in value.sources)
+            if source.session and source.message and source.quote
+        ]
+        asked = [(_find(request.quote, one.text), request.about) for request in proposed if request.message == n]
+        asked += [(fact.source.quote, values[-1].text) for fact in retracting if named]
+        if quote := next((quote for quote, _ in asked if quote), None):
+            about = " ".join(about for quote, about in asked if quote)[:MAX_QUOTE]
+            request = Said(session=session, n=n, quote=quote)
+            yield FindForgotten(
+                key=key, at=one.source.at, scope=one.scope, request=request, about=about, named=tuple(named)
+            )
 
 
 def _find(quote: str, text: str) -> str | None:

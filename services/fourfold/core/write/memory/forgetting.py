@@ -16,7 +16,7 @@ from fourfold.core.write.erasure.wording import Wording
 from fourfold.core.write.memory.extraction import ends_of
 from fourfold.core.write.memory.records import Records, is_live, retract
 from fourfold_schemas.forgetting import Said
-from fourfold_schemas.log import Withdrawn
+from fourfold_schemas.log import State, Withdrawn
 from fourfold_schemas.memory import Record
 from fourfold_schemas.messages import Message
 from fourfold_schemas.numbers import Numbers
@@ -78,10 +78,10 @@ def chosen(choice: Choice, offered: Offered) -> list[Said]:
 
 
 def withdrawal_for(
-    messages: Sequence[Message], quotes: Sequence[str], wording: Wording, gone: Numbers, *, is_request: bool
+    messages: Sequence[Message], quotes: Sequence[str], wording: Wording, state: State, *, is_request: bool
 ) -> Withdrawn:
     """`messages` start with the one that is to go. Whatever else it says stays in its own window, but not in recall."""
-    first = messages[0]
+    first, pad = messages[0], state.setup.scratchpad
     reply = list(
         takewhile(lambda one: one.role != "user" or not said_in(one), messages[1:] if first.role == "user" else ())
     )
@@ -99,7 +99,8 @@ def withdrawal_for(
     return Withdrawn(
         numbers=Numbers.of(one.n for one in (first, *reply)),
         cause="forgotten",
-        rest={n: text for n, text in rest.items() if not gone.has(n) or text == stand_in},
+        rest={n: text for n, text in rest.items() if not state.withdrawn.has(n) or text == stand_in},
+        scratchpad=wording.masked(pad, wording.values) if wording.is_stated(pad) else None,
         unanswered=is_request and not says_more and not any(map(is_reply, messages[1:])),
     )
 
