@@ -91,6 +91,39 @@ QUESTIONS = {
     "クレジットカードで支払えますか？": "Ways to pay",
     "退会する方法を教えてください。": "Closing your account",
 }
+HELD_OUT = {
+    "Wie schicke ich einen Artikel zurück?": "Returning an item",
+    "Wie kann ich meine Sendung verfolgen?": "Tracking an order",
+    "Wie lange habe ich Garantie auf den Toaster?": "Warranty",
+    "Kann ich mir einen Gutschein auszahlen lassen?": "Gift cards",
+    "Ist der Kundendienst am Samstag erreichbar?": "Contacting support",
+    "Die Schüssel kam zerbrochen an.": "Damaged on arrival",
+    "Bekommen Studenten einen Rabatt?": "Student discount",
+    "Wie melde ich mich von den Werbemails ab?": "Newsletter",
+    "Was sind meine Treuepunkte wert?": "Loyalty points",
+    "Gibt es Ersatzteile für ältere Modelle?": "Spare parts",
+    "¿Me devuelven también los gastos de envío?": "Refunds",
+    "No puedo entrar, no recuerdo la contraseña.": "Resetting your password",
+    "¿Hacen envíos a otros países?": "Shipping abroad",
+    "¿Aceptan transferencia bancaria?": "Ways to pay",
+    "¿Cómo limpio la cal del hervidor?": "Descaling your kettle",
+    "¿Cómo borro mi cuenta?": "Closing your account",
+    "Necesito una factura con el número de IVA.": "Invoices",
+    "¿Cómo evito que se oxide la sartén de hierro?": "Caring for cast iron",
+    "El producto está agotado, ¿me avisan cuando vuelva?": "Out of stock",
+    "Perdí el móvil con la aplicación de códigos de verificación.": "Two-step verification",
+    "返品したいのですが、どうすればいいですか？": "Returning an item",
+    "荷物の追跡番号はどこで確認できますか？": "Tracking an order",
+    "配送先の住所を変更できますか？": "Changing the delivery address",
+    "請求書をダウンロードしたいです。": "Invoices",
+    "コーヒーの定期購入を解約したいです。": "Cancelling a subscription",
+    "学生割引はありますか？": "Student discount",
+    "古い家電を引き取ってもらえますか？": "Recycling old appliances",
+    "翌日配達の料金はいくらですか？": "Express delivery",
+    "ギフトカードの使い方を教えてください。": "Gift cards",
+    "サポートの電話受付時間は？": "Contacting support",
+}
+"""No rule was tuned on these."""
 UNRELATED = (
     "Wie hoch ist die Zugspitze?",
     "Schreib mir ein Gedicht über den Herbst.",
@@ -118,8 +151,9 @@ def main() -> None:
             started = time.perf_counter()
             found = sum(article in _attached(client, question) for question, article in QUESTIONS.items())
             milliseconds = 1000 * (time.perf_counter() - started) / len(QUESTIONS)
+            held_out = sum(article in _attached(client, question) for question, article in HELD_OUT.items())
             strays = sum(bool(_attached(client, remark)) for remark in UNRELATED)
-        result = f"{found} of {len(QUESTIONS)} found, {strays} of {len(UNRELATED)} unrelated attach"
+        result = f"{found} of {len(QUESTIONS)} found, {held_out} of {len(HELD_OUT)} held out, {strays} of {len(UNRELATED)} unrelated attach"
         state(model, f"{result}, {milliseconds:.0f} ms a turn")
 
 

@@ -6,13 +6,19 @@ written in it. Such closeness is no evidence, so it is measured on these lines a
 
 from functools import cached_property
 
-from fourfold.core.ports import Embedder, Floats
+import numpy as np
 
-_LINES = """\
+from fourfold.core.ports import Embedder, Floats
+from fourfold.core.select.matches import STRONG_COSINE
+
+_ENGLISH = """\
 Thank you so much, that is very kind of you.
 Hello, how are you today?
 That sounds great, I am glad to hear it.
-Okay, never mind, talk to you later.
+Okay, never mind, talk to you later.""".splitlines()
+_MEANINGS = ("Thank you, that is kind.", "Can you tell me how to do that?", "I did not know, but it is not important.")
+"""What the lines below say. For a model that mostly sees this, the English lines stand for every language."""
+_OTHERS = """\
 Vielen Dank, das ist sehr nett von dir.
 Kannst du mir bitte sagen, wie ich das machen soll?
 Ich habe es nicht gewusst, aber es ist auch nicht so wichtig für mich.
@@ -57,7 +63,9 @@ class SmallTalk:
 
     @cached_property
     def _vectors(self) -> Floats:
-        return self._embedder.embed(_LINES)
+        embed, others = self._embedder.embed, self._embedder.embed(_OTHERS)
+        understood = self._embedder.thresholds.scaled((others @ embed(_MEANINGS).T).max(axis=1)) >= STRONG_COSINE
+        return embed(_ENGLISH) if understood.mean() > 1 / 2 else np.concatenate([embed(_ENGLISH), others])
 
     def closeness(self, vector: Floats) -> float:
         """A cosine on the common scale."""
