@@ -6,7 +6,7 @@ import platform
 from functools import partial
 from pathlib import Path
 
-from benchmarks import fanout, footprint, memory, messaging, peers, quality, replay, rules, scaling
+from benchmarks import fanout, files, footprint, languages, memory, messaging, peers, quality, replay, rules, scaling
 
 
 def main() -> None:
@@ -32,6 +32,8 @@ def main() -> None:
         "replay": replay.main,
         "inspector": partial(replay.main, inspector=True),
         "agents": partial(quality.agents, arguments.transcripts, arguments.budget),
+        "files": files.main,
+        "languages": languages.main,
         "facts": quality.facts,
     }
     if unknown := set(arguments.names) - set(benchmarks):

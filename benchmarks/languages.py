@@ -153,8 +153,8 @@ def main() -> None:
             milliseconds = 1000 * (time.perf_counter() - started) / len(QUESTIONS)
             held_out = sum(article in _attached(client, question) for question, article in HELD_OUT.items())
             strays = sum(bool(_attached(client, remark)) for remark in UNRELATED)
-        result = f"{found} of {len(QUESTIONS)} found, {held_out} of {len(HELD_OUT)} held out, {strays} of {len(UNRELATED)} unrelated attach"
-        state(model, f"{result}, {milliseconds:.0f} ms a turn")
+        result = f"{found} of {len(QUESTIONS)} found, {held_out} of {len(HELD_OUT)} held out"
+        state(model, f"{result}, {strays} of {len(UNRELATED)} unrelated attach, {milliseconds:.0f} ms a turn")
 
 
 def _attached(client: Client, text: str) -> Sequence[str]:

@@ -137,6 +137,10 @@ class Embedder(Protocol):
     def dimensions(self) -> int: ...
 
     @property
+    def batch(self) -> int:
+        """How many texts are worth embedding in one call, when other work is waiting for its turn."""
+
+    @property
     def thresholds(self) -> Thresholds:
         """Scale each cosine with these before it meets a constant."""
 
@@ -144,7 +148,7 @@ class Embedder(Protocol):
         """One row for each text that is to be searched. Give many at once: an endpoint takes them in one request."""
 
     def query(self, text: str) -> Floats:
-        """One read-only vector to search with, which may be remembered for a while."""
+        """One vector to search with, which may be remembered for a while."""
 
     def forget(self) -> None:
         """Drop remembered vectors, as erasure requires."""

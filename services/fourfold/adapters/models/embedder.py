@@ -46,6 +46,9 @@ class Encoder(Protocol):
     @property
     def prefixes(self) -> Prefixes: ...
 
+    @property
+    def batch(self) -> int: ...
+
     def encode(self, texts: Sequence[str]) -> Floats: ...
 
 
@@ -53,6 +56,7 @@ class TextEmbedder:
     def __init__(self, encoder: Encoder, query_prefix: str | None = None, text_prefix: str | None = None) -> None:
         given = zip((query_prefix, text_prefix), encoder.prefixes, strict=True)
         self._encoder, self._prefixes = encoder, Prefixes(*(own if one is None else f"{one} " for one, own in given))
+        self.batch = encoder.batch
         self._recent: LRUCache[bytes, Floats] = LRUCache(2048)
         self._recent_lock = threading.Lock()
         self.dimensions = self._run(["."]).shape[1]

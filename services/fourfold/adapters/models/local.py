@@ -32,6 +32,8 @@ _States = Callable[[list[int]], Floats]
 class LocalEncoder:
     """Texts go through singly: an int8 model's output depends on the rest of its batch."""
 
+    batch = 8
+
     def __init__(self, model: str = DEFAULT_MODEL) -> None:
         weights = model_file(model, *_WEIGHTS)
         self._tokenizer = model_tokenizer(model, MAX_TOKENS)

@@ -36,6 +36,8 @@ class _Rows(BaseModel):
 class RemoteEncoder:
     """Every failure is a `ModelUnavailable`, whose message holds neither a text nor the endpoint's address."""
 
+    batch = BATCH
+
     def __init__(self, url: str, model: str, api_key: str | None) -> None:
         given = httpx2.URL(url)
         self._url = given.copy_with(path=(given.path.rstrip("/").removesuffix("/embeddings") or "/v1") + "/embeddings")

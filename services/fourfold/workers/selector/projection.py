@@ -47,8 +47,6 @@ logger = logging.getLogger(__name__)
 QUIET_SECONDS = 0.5
 """Background indexing waits this long, so that it never competes with the turn that caused it."""
 
-_SLICE = 8
-"""Pieces embedded at a time, after which other owners get a turn."""
 _MARK_EVERY = 64
 _BUSY_REST = 9
 _REMOVALS = ("withdrawn", "revised")
@@ -190,6 +188,7 @@ class Projection:
     async def _apply(self, retriever: Retriever, label: str, update: IndexUpdate) -> None:
         """A turn's few pieces take one step. The rest of a long text queues for the threads that do bulk work."""
         pieces: Iterator[Piece[Any]] = iter(update.pieces)
+        batch = retriever.embedder.batch  # After each, other owners get a turn.
 
         def store(some: list[Piece[Any]]) -> None:
             names = label, update.shelf, update.source
@@ -198,15 +197,15 @@ class Projection:
         def begin() -> bool:
             if update.replaces:
                 retriever.index.delete(Where("source", (update.source,)))
-            if some := list(islice(pieces, _SLICE)):
+            if some := list(islice(pieces, batch)):
                 store(some)
-            return len(some) == _SLICE
+            return len(some) == batch
 
         engine = self._engine
         if not await (engine.bulk if update.replaces and update.shelf else engine.ask)(begin):
             return
-        while wave := await engine.bulk(lambda: list(islice(pieces, _SLICE * engine.bulk_threads))):
-            await asyncio.gather(*(engine.bulk(store, wave[at : at + _SLICE]) for at in range(0, len(wave), _SLICE)))
+        while wave := await engine.bulk(lambda: list(islice(pieces, batch * engine.bulk_threads))):
+            await asyncio.gather(*(engine.bulk(store, wave[at : at + batch]) for at in range(0, len(wave), batch)))
 
     async def _mark(self, retriever: Retriever, label: str, entry: Entry) -> None:
         mark = Point(int(label, 16), label, payload=MarkPayload(seq=entry.seq, time=entry.time.isoformat()))
