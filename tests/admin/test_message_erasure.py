@@ -4,6 +4,8 @@ from unittest.mock import AsyncMock
 
 import pytest
 
+from fourfold.adapters.jetstream import checkpoints
+from fourfold.adapters.jetstream.revision import open_revision
 from fourfold.adapters.jetstream.streams import BLOBS, KEYS, LOG
 from fourfold.adapters.jetstream.tombstones import cutoff_now
 from fourfold.client import AsyncClient, FourfoldError
@@ -15,6 +17,7 @@ from fourfold.workers.writer.memory import Memories
 from fourfold.workers.writer.message_erasure import MessageEraser
 from fourfold.workers.writer.withdrawals import Withdrawals
 from fourfold_schemas.admin import EraseMessage, Erasure
+from fourfold_schemas.log import Revised
 from fourfold_schemas.subjects import Key
 from tests.admin.test_erasure import Crash
 from tests.admin.traces import QUESTION, Names, indexed, showing, streams_with, visit
@@ -112,6 +115,24 @@ async def test_any_message_of_a_tool_step_can_go_and_leave_a_valid_request(acme,
     reply = acme.turn(session, "Go on.")
     assert len(reply.request["messages"]) == 5 and not reply.receipt.warnings
     assert not await streams_with(beside.store, marker)
+
+
+async def test_commits_that_do_not_name_the_one_before_can_be_revised(acme, beside, session, marker, monkeypatch):
+    with monkeypatch.context() as first_release:
+        first_release.setattr(checkpoints, "_PREVIOUS", "Unknown")
+        for words in ("Hello.", marker, "Thanks."):
+            acme.turn(session, words, turn_id=words[-1:] + str(len(words)))
+    assert "Thanks." not in shown(acme.turn(session, "Goodbye.", replaces=".7"))
+    acme.erase_message(session, "m2")
+    assert "Hello." in shown(acme.turn(session, "Again.")) and not await streams_with(beside.store, marker)
+
+
+async def test_a_session_whose_revision_broke_off_can_still_be_erased(acme, beside, session, marker):
+    acme.turn(session, marker, user=session)
+    key = (head := await beside.sessions.find("acme", session)).key
+    await open_revision(beside.sessions, key, await beside.log.next(key.path, 0), head.seq, Revised(began=1))
+    assert acme.erase_user(session).sessions == 1 and not await streams_with(beside.store, marker)
+    assert acme.turn(session, "Anew.", user=session).receipt
 
 
 def test_what_others_said_too_is_left_alone(acme, session):

@@ -97,7 +97,8 @@ class CheckpointedLog(ABC, Generic[H, C]):
 
     async def before(self, key: Key, entry: Entry) -> H:
         """The state that a commit was made on."""
-        return await self.at(key, previous_of(entry))
+        named = _PREVIOUS in entry.headers  # The first release did not write it.
+        return await self.at(key, previous_of(entry) if named else await self.log.previous(key, entry.seq))
 
     async def parse(self, entry: Entry) -> C:
         return (await self._read(entry)).commit

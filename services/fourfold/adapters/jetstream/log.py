@@ -61,6 +61,15 @@ class LogStream:
         prefix = subjects.blobs(Key.parse(entry.subject).path, name)
         return replace(entry, data=await self.store.get_pieces(BLOBS, prefix, int(count)))
 
+    async def previous(self, key: Key, seq: int) -> int:
+        """The sequence of the log's last entry before `seq`, or 0, found by bisection."""
+        found, high = 0, seq - 1  # None lies past `high` and before `seq`.
+        while found < high:
+            middle = (found + high) // 2
+            entry = await self.next(key.path, middle)
+            found, high = (entry.seq, high) if entry and entry.seq < seq else (found, middle)
+        return found
+
     async def first_reaching(self, key: Key, header: str, value: int) -> Entry | None:
         """The first entry at which a counter that only grows has reached `value`, found by bisection."""
         found = await self.last(key)

@@ -228,7 +228,8 @@ class Redactor:
 
     def _carry(self, carry: Carry) -> Carry:
         carry = without(carry, self.changed) if self.changed else carry
-        return Carry() if self._repeats(list(_texts_of(carry.model_dump()))) else carry
+        left = self._wording.values_in(list(_texts_of(carry.model_dump()))) if self._exposed else set()
+        return Carry() if left & self._secret else carry
 
     def _draws_on_it(self, sources: Sequence[str], shown: Any) -> bool:
         """Ids settle it where there are any. A memory file's passage, and an answer without ids, go by words."""
