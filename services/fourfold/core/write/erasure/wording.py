@@ -87,7 +87,8 @@ class Wording:
             hidden.update(at + step for at in starts for step in range(length))
         pieces, done = [], 0
         for at in sorted(hidden):
-            pieces += [] if at - 1 in hidden else [text[done : found[at].start()], MASK]
+            gap = text[done : found[at].start()]
+            pieces += [] if at - 1 in hidden and len(gap) <= 1 else [gap, MASK]
             done = found[at].end()
         return "".join(pieces) + text[done:]
 
