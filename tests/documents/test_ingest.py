@@ -87,13 +87,14 @@ def test_two_folders_with_the_same_file_names_stay_apart(site):
 def test_documents_that_record_no_origin_are_recognised_by_their_ids(site, prefixes, monkeypatch):
     prefixes = [prefix.format(root=site.root) for prefix in prefixes]
     old = [{"id": prefix + name[5:], "text": text} for prefix in prefixes for name, text in FILES.items()]
-    site.client.put_documents(site.collection, [*old, {"id": "faq-17", "text": "Not a file."}])
-    with monkeypatch.context() as patch:  # As version 0.1 stored them.
-        listed = Listed.of
-        patch.setattr(Listed, "of", lambda one: listed(Document(id=one.id, text=one.text)))
-        (site.root / "docs/old.txt").unlink()
-        assert site.ingest("..", "--sync", at="docs/faq").exit_code == 0
-    assert site.ids() in [sorted([f"{one}fees.md", f"{one}faq/hours.md", "faq-17"]) for one in prefixes]
+    others = ["faq-17", "README.md"]
+    site.client.put_documents(site.collection, [*old, *({"id": id, "text": "Other."} for id in others)])
+    listed = Listed.of  # Version 0.1 stored no `origin` at all.
+    monkeypatch.setattr(Listed, "of", lambda one: listed(one if one.origin else Document(id=one.id, text=one.text)))
+    (site.root / "docs/old.txt").unlink()
+    site.write({"docs/new.md": "New.", "README.md": "Beside the folder."})
+    assert [site.ingest("..", *flags, at="docs/faq").exit_code for flags in ([], ["--sync"])] == [0, 0]
+    assert site.ids() in [sorted([f"{one}fees.md", f"{one}faq/hours.md", f"{one}new.md", *others]) for one in prefixes]
 
 
 def test_a_document_from_the_api_is_told_from_one_whose_origin_is_unknown():

@@ -42,7 +42,7 @@ def pieces(source: str, document: Document, log: str, seq: int) -> Iterator[Piec
     title, text = (document.title or "")[:_TITLE_CHARACTERS], document.text
     tables, facets, version = Tables(text), facets_of(document.metadata), version_of(document)
     for position, chunk in enumerate(chunks(text, PASSAGE_TOKENS)):
-        place = " > ".join(filter(None, [title, chunk.heading.removeprefix(title).removeprefix(" > ")]))
+        place = " > ".join(filter(None, [title, f"{chunk.heading} > ".removeprefix(f"{title} > ").removesuffix(" > ")]))
         passage = tables.lead_in(chunk.start) + text[chunk.start : chunk.end]
         payload = PassagePayload(
             log=log,
