@@ -15,7 +15,7 @@ from fourfold.core.window.intake import blocks_of
 from fourfold.core.window.speakers import said_in, spans
 from fourfold_schemas.base import Json
 from fourfold_schemas.blocks import CallBlock, ResultBlock, TextBlock
-from fourfold_schemas.documents import Document
+from fourfold_schemas.documents import MAX_CHARACTERS, Document
 from fourfold_schemas.messages import Message
 from fourfold_schemas.subjects import Key
 
@@ -71,6 +71,8 @@ def _said(message: Message, after_result: bool) -> MessageText:
                 enclosed.append(Enclosure(PASTED, span.text))
             elif span.voice == "harness" and not (span.is_standing or span.tag.startswith(_PASSING)):
                 enclosed.append(Enclosure("harness", span.text))
+    # No more of a block is searched than a document may have.
+    words, enclosed = words[:MAX_CHARACTERS], [one._replace(text=one.text[:MAX_CHARACTERS]) for one in enclosed]
     dated = message.published.get("at") is not None
     return MessageText(message.n, message.role, message.name or "", message.at, words, enclosed, dated)
 

@@ -34,6 +34,8 @@ _LONGEST_TYPED = 4000
 """Characters. Of a longer text, only the first and last paragraphs are the person's."""
 _LONGEST_ASIDE = 1000
 """A person may put in a word while the agent works. A longer text after a tool result is a skill or the like."""
+_REACH = 100_000
+"""Characters that one search may cover. A regular expression holds up every other thread until it ends."""
 
 
 class Span(NamedTuple):
@@ -80,7 +82,7 @@ def said_in(message: Message, voices: tuple[Voice, ...] = ("person",), *, after_
 def _tagged(text: str) -> Iterator[tuple[str, str]]:
     """The text, cut at its outermost elements. Each piece comes with its tag, or with none."""
     done, at, unclosed = 0, 0, set[str]()
-    while (opening := _TAG.search(text, at)) and len(unclosed) < 32:
+    while (opening := _next_tag(text, at)) and len(unclosed) < 32:
         tag = opening[1] or opening[2]
         end = -1 if tag in unclosed else text.find(f"</{tag}>", opening.end())
         if end < 0 and tag != opening[2] and not tag.startswith(("fourfold_", "system")):
@@ -93,7 +95,20 @@ def _tagged(text: str) -> Iterator[tuple[str, str]]:
     yield "", text[done:]
 
 
+def _next_tag(text: str, at: int) -> re.Match[str] | None:
+    """A harness writes before or after what was pasted, and never deep inside it."""
+    if len(text) - at <= 2 * _REACH:
+        return _TAG.search(text, at)
+    return _TAG.search(text, at, at + _REACH) or _TAG.search(text, len(text) - _REACH)
+
+
 def _typed(text: str) -> Iterator[Span]:
+    if len(text) > 2 * _REACH:
+        ends = [span for span in _typed(text[:_REACH] + text[-_REACH:]) if span.text.strip()] or [Span("pasted", "")]
+        first, last = (span.text * (span.voice == "person") for span in (ends[0], ends[-1]))
+        middle = text.strip().removeprefix(first).removesuffix(last)
+        yield from (Span("person", first), Span("pasted", middle), Span("person", last if len(ends) > 1 else ""))
+        return
     done = 0
     for pasted in _PASTED.finditer(text):
         yield from _short(text[done : pasted.start()])

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import threading
 import time
 from bisect import bisect
 from collections.abc import Callable
@@ -11,8 +12,10 @@ from dataclasses import dataclass, field, replace
 from cachetools import LRUCache
 
 from fourfold.adapters.models.model_files import ModelUnavailable
+from fourfold.adapters.places import Places
 from fourfold.core.isolate.reader.document import PreparedText
 from fourfold.core.isolate.reader.reading import Reading, read
+from fourfold.core.offload import on_thread
 from fourfold.core.ports import Embedder
 
 _LANES = (40_000, 400_000)
@@ -27,6 +30,7 @@ _RETRY_SECONDS = 10
 class _Entry:
     document: PreparedText | None = None
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    in_use: threading.Lock = field(default_factory=threading.Lock)
 
 
 class Library:
@@ -39,6 +43,7 @@ class Library:
             max_bytes, lambda entry: min(entry.document.footprint if entry.document else 1, max_bytes)
         )
         self._lanes = [ThreadPoolExecutor(_THREADS_PER_LANE, "reader") for _ in range(len(_LANES) + 1)]
+        self._places = [Places(_THREADS_PER_LANE) for _ in self._lanes]
 
     async def read(self, tenant: str, text: str, question: str, allowance: int, brief: str = "") -> Reading:
         lane = bisect(_LANES, len(text))
@@ -55,16 +60,16 @@ class Library:
             by_keywords = read(PreparedText(text, None), question, allowance, brief)
             return replace(by_keywords, warning=f"It was read by keywords only. {self._failure}")
 
-        def finish(_: object) -> None:
-            if self._entries.get(key) is entry:  # Weigh it again, unless it was erased meanwhile.
-                self._entries[key] = entry
-            entry.turn.release()
+        def alone() -> Reading:
+            with entry.in_use:  # A read that was given up may still be on its way out.
+                return work()
 
-        await entry.turn.acquire()
-        # A thread cannot be stopped, so the document stays locked until it ends, even if the caller gives up.
-        running = asyncio.get_running_loop().run_in_executor(self._lanes[lane], work)
-        running.add_done_callback(finish)
-        return await asyncio.shield(running)
+        async with entry.turn, self._places[lane].hold(tenant):
+            try:
+                return await on_thread(self._lanes[lane], alone)
+            finally:
+                if self._entries.get(key) is entry:  # Weigh it again, unless it was erased meanwhile.
+                    self._entries[key] = entry
 
     def forget(self, tenant: str) -> None:
         """Drop all of a tenant's documents, as erasure requires."""

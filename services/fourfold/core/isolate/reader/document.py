@@ -87,7 +87,7 @@ class PreparedText:
     @property
     def footprint(self) -> int:
         """Roughly the bytes held."""
-        return 4 * len(self.text) + 6500 * sum(map(len, self._units.values()))
+        return 4 * len(self.text) + 6500 * sum(map(len, list(self._units.values())))
 
     def scope(self, question: str) -> Shortlist:
         """It depends on the question alone, never on what is cached, so a preview equals the real turn."""
