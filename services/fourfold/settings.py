@@ -87,7 +87,7 @@ class Settings(BaseSettings):
     """Turns waiting in the inbox before new ones are refused."""
     tenant_queued: int = Field(default=1000, ge=1)
     """Requests of one tenant that a gateway holds before it refuses more."""
-    in_hand_mb: int = Field(default=96, ge=1)
+    in_hand_mb: int = Field(default=66, ge=1)
     """Megabytes of large bodies that a gateway holds before it refuses more. One tenant may have two thirds."""
     tenant_storage_mb: int | None = Field(default=None, ge=1)
     """Megabytes that one tenant may keep in the log. See `storage_quota` for the default."""

@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
-from fourfold.core.text import json_reader
 from fourfold.core.text.json_reader import has_too_many_values, read_json
 from fourfold_schemas.base import Time
 from fourfold_schemas.errors import FourfoldError
@@ -33,10 +32,7 @@ def test_only_half_pairs_are_replaced(text):
 @given(values, st.sampled_from([None, 1]))
 def test_values_are_counted_exactly_whatever_the_strings_hold(value, indent):
     data = json.dumps(value, indent=indent).encode() + b" " * 100
-    with pytest.MonkeyPatch.context() as patch:
-        for limit in (counted(value) - 1, counted(value)):
-            patch.setattr(json_reader, "MAX_VALUES", limit)
-            assert has_too_many_values(data) == (counted(value) > limit)
+    assert has_too_many_values(data, counted(value) - 1) and not has_too_many_values(data, counted(value))
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,18 @@ class Limits:
             return await self.app(scope, receive, send)
         working_for.set(scope["tenant"])
         with ExitStack() as held:
-            return await self.app(scope, _Body(scope, receive, held, self._requests, self._bytes).receive, send)
+            body = _Body(scope, receive, held, self._requests, self._bytes)
+
+            async def sending(message: Message) -> None:
+                if message["type"] == "http.response.start" and _is_stream(message):
+                    body.lighten()
+                await send(message)
+
+            return await self.app(scope, body.receive, sending)
+
+
+def _is_stream(start: Message) -> bool:
+    return Headers(raw=start.get("headers", [])).get("content-type", "").startswith("text/event-stream")
 
 
 class _Body:
@@ -42,6 +53,12 @@ class _Body:
         self._held, self._requests, self._bytes = held, requests, bytes
         self._started = self._ended = False
         self._size = self._charged = 0
+        held.callback(lambda: bytes.give(self._tenant, self._charged))
+
+    def lighten(self) -> None:
+        """While a model's reply streams, the workers' copies of the request are gone."""
+        self._bytes.give(self._tenant, self._charged - self._charged // 3)
+        self._charged //= 3
 
     async def receive(self) -> Message:
         if self._ended:
@@ -54,6 +71,7 @@ class _Body:
 
     async def _whole(self) -> Message:
         self._take(self._requests, 1, "Too many requests are waiting.")
+        self._held.callback(self._requests.give, self._tenant)
         pieces = []
         while not self._ended:
             size = max(self._size, int(self._headers.get("content-length", 0)))
@@ -90,7 +108,6 @@ class _Body:
     def _take(self, places: Places, size: int, refusal: str) -> None:
         if not places.take(self._tenant, size):
             raise FourfoldError.of("overloaded", f"{refusal} Try again shortly.")
-        self._held.callback(places.give, self._tenant, size)
 
     async def _drain(self) -> None:
         """Many clients read no answer until they have sent everything, and would see only a broken connection."""

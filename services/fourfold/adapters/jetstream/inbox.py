@@ -15,19 +15,21 @@ from fourfold.adapters.jetstream.bus import Bus, Parcel, Response
 from fourfold.adapters.jetstream.store import INLINE_BYTES, Entry, GoneError
 from fourfold.adapters.jetstream.streams import INBOX
 from fourfold.core.offload import offload
-from fourfold.core.text.json_reader import read_object
+from fourfold.core.text.json_reader import SPARE, read_object
 from fourfold.settings import Settings
 from fourfold_schemas import subjects
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.turns import MAX_BODY_BYTES, Turn
 
 _GRACE = 2
+_MEASURED = "Fourfold-Measured"
+"""The header of a large turn that came through a gateway."""
 
 
-def read_turn(data: bytes) -> Turn:
+def read_turn(data: bytes, measured: bool = False) -> Turn:
     """Raises `FourfoldError` for anything but a well-formed turn."""
     try:
-        return Turn.model_validate(read_object(data))
+        return Turn.model_validate(read_object(data, measured=measured))
     except ValidationError as failure:
         raise FourfoldError.invalid(failure) from None
 
@@ -51,7 +53,9 @@ async def submit(bus: Bus, settings: Settings, tenant: str, session: str, turn: 
             try:
                 # A reply can be lost in a reconnect. Once the turn has left the inbox, publishing again repeats it.
                 if not (seq and await bus.store.get(INBOX, seq)) and not reply.done():
-                    seq = await bus.post(subject, tenant, name, data, {}, stub)
+                    seq = await bus.post(
+                        subject, tenant, name, data, {_MEASURED: "1"} if len(data) > INLINE_BYTES else {}, stub
+                    )
             except FourfoldError as refusal:
                 if stored is False and refusal.error.type == "storage_full":
                     raise await _why_full(bus, refusal, subject) from None
@@ -108,14 +112,14 @@ class Inbox:
         if parcel := Parcel.named(address.tenant, address.session, entry.headers):
             self._parcels[entry.seq] = parcel
             try:
-                data = await self._bus.open(parcel, MAX_BODY_BYTES)
+                data = await self._bus.open(parcel, MAX_BODY_BYTES + SPARE)
             except GoneError:
                 if await self._bus.store.get(INBOX, entry.seq) is None:
                     raise
                 raise FourfoldError.of(
                     "invalid_request", "A piece of the parcel is missing. Publish it all again."
                 ) from None
-        turn = await offload(len(data), read_turn, data)
+        turn = await offload(len(data), read_turn, data, _MEASURED in entry.headers)
         if turn.turn_id is None:
             raise FourfoldError.of("invalid_request", "A turn published over NATS needs one.", "turn_id")
         return turn

@@ -12,18 +12,26 @@ from fourfold_schemas.base import Json
 from fourfold_schemas.errors import ErrorType, FourfoldError
 from fourfold_schemas.turns import MAX_BODY_BYTES, MAX_NESTING, MAX_VALUES
 
+SPARE = 65_536
+
+# Set on the peak memory of turns with a million values, and with 100,000 messages.
 _VALUE_BYTES, _FREE_VALUES = 64, 512
+_MESSAGE_BYTES, _FREE_MESSAGES = 640, 2000
+
 _HIGH, _LOW = rb"\\u[dD][89abAB][0-9a-fA-F]{2}", rb"\\u[dD][c-fC-F][0-9a-fA-F]{2}"
 _HALF = re.compile(rb"%s(?!%s)|(?<!%s)%s" % (_HIGH, _LOW, _HIGH, _LOW))
 _SCALARS = bytes.maketrans(b"123456789tfn", b"0" * 12)
 _UNSEEN = bytes(set(range(256)) - set(b'",[]{}0123456789tfn'))
 
 
-def read_json(data: bytes, field: str | None = None) -> Any:
-    """Half of a surrogate pair becomes U+FFFD. Raises `FourfoldError`, which names `field` and quotes nothing."""
-    if len(data) > MAX_BODY_BYTES:
+def read_json(data: bytes, field: str | None = None, *, measured: bool = False) -> Any:
+    """Half of a surrogate pair becomes U+FFFD. Raises `FourfoldError`, which names `field` and quotes nothing.
+
+    A `measured` body has passed the limits once, and may have grown a little since, by an id or a policy.
+    """
+    if len(data) > MAX_BODY_BYTES + SPARE * measured:
         raise _refusal("too_large", f"may have up to {MAX_BODY_BYTES} bytes. Send it in several.", field)
-    if has_too_many_values(data):
+    if has_too_many_values(data, MAX_VALUES + SPARE * measured):
         raise _refusal("too_large", f"may hold up to {MAX_VALUES} JSON values. Send it in several.", field)
     try:
         value = _parsed(data.removeprefix(codecs.BOM_UTF8))
@@ -35,22 +43,23 @@ def read_json(data: bytes, field: str | None = None) -> Any:
     return value
 
 
-def read_object(data: bytes, field: str | None = None) -> Json:
-    value = read_json(data, field)
+def read_object(data: bytes, field: str | None = None, *, measured: bool = False) -> Json:
+    value = read_json(data, field, measured=measured)
     if not isinstance(value, dict):
         raise _refusal("invalid_request", "must be a JSON object.", field)
     return value
 
 
-def has_too_many_values(data: bytes) -> bool:
+def has_too_many_values(data: bytes, limit: int = MAX_VALUES) -> bool:
     """Decided without parsing: a value can take 3 bytes in a body, and 200 in memory."""
-    return len(data) >= 2 * MAX_VALUES and _values(data, MAX_VALUES) > MAX_VALUES
+    return len(data) >= 2 * limit and _values(data, limit) > limit
 
 
 def weight_of(data: bytes) -> int:
-    """About the bytes that one parsed copy takes. It is the length, unless the values are many and small."""
+    """About the bytes that one parsed copy takes. It is the length, unless values or messages are many and small."""
     values = _values(data, len(data) // _VALUE_BYTES + _FREE_VALUES) if len(data) > 2 * _FREE_VALUES else 0
-    return max(len(data), (values - _FREE_VALUES) * _VALUE_BYTES)
+    messages = data.count(b'"role"') if values > _FREE_MESSAGES else 0
+    return max(len(data), (values - _FREE_VALUES) * _VALUE_BYTES, (messages - _FREE_MESSAGES) * _MESSAGE_BYTES)
 
 
 def _values(data: bytes, few: int) -> int:

@@ -175,7 +175,10 @@ class Projection:
             if log.kind == "memory":
                 data = (await self._log.whole(entry)).data
                 return await self._engine.ask(memory_points.updates_of, log, type == REBUILT, data, retriever.index)
-            event = (await self._sessions.parse(entry)).event if type in ("accepted", *_REMOVALS) else None
+            known = self._sessions.cached(log)  # A large import is not parsed a second time.
+            event = known.event if known and known.seq == entry.seq else None
+            if event is None and type in ("accepted", *_REMOVALS):
+                event = (await self._sessions.parse(entry)).event
         except GoneError:  # Its tombstone, or its stand-in, follows.
             return []
         match event:
