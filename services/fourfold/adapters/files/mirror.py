@@ -88,7 +88,7 @@ class Mirror:
         if is_certain or not found:
             return found
         both = [(id, self._files[path]) for id, path in found.items() if path in self._files]
-        if not both and prefix in self._prefixes_in_use():  # The files that are still there were placed before.
+        if not both and (prefix or prefix in self._prefixes_in_use()):  # Only deleted files are left to place.
             return {id: path for id, path in found.items() if self._stored[id].origin is None}
         both = both[:: len(both) // _SAMPLES + 1]
         return found if 2 * sum(self._alike(*pair) for pair in both) >= max(len(both), 1) else {}
