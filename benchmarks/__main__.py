@@ -6,7 +6,20 @@ import platform
 from functools import partial
 from pathlib import Path
 
-from benchmarks import fanout, files, footprint, languages, memory, messaging, peers, quality, replay, rules, scaling
+from benchmarks import (
+    edits,
+    fanout,
+    files,
+    footprint,
+    languages,
+    memory,
+    messaging,
+    peers,
+    quality,
+    replay,
+    rules,
+    scaling,
+)
 
 
 def main() -> None:
@@ -24,6 +37,7 @@ def main() -> None:
         "growth": scaling.growth,
         "rules": rules.main,
         "chores": scaling.chores,
+        "edits": edits.main,
         "start": footprint.start,
         "footprint": footprint.memory,
         "memory": memory.main,

@@ -27,6 +27,7 @@ from tests.admin.traces import (
     until,
     visit,
 )
+from tests.support.crashes import Crash, Fuse
 from tests.support.messages import assistant, user
 
 TARGETS = pytest.mark.parametrize("target", ["user", "session"])
@@ -150,32 +151,19 @@ async def test_an_erasure_that_is_delivered_again_spares_what_came_after_it(acme
     assert acme.messages(session).messages == [user("After.")] and acme.memories(session).memories
 
 
-class Crash(BaseException):
-    pass
-
-
 @TARGETS
 async def test_an_erasure_that_dies_after_any_write_is_finished_by_its_repeat(
     acme, beside, session, target, monkeypatch
 ):
     """The first attempt gets one write further each time, until one reaches the end."""
-    request, left = beside.store._request, 0
-
-    async def dying(subject, data, headers):
-        nonlocal left
-        reply = await request(subject, data, headers)
-        if ".GET." not in subject and ".INFO." not in subject and (left := left - 1) == 0:
-            raise Crash
-        return reply
-
-    monkeypatch.setattr(beside.store, "_request", dying)
+    fuse = Fuse(beside.store, monkeypatch)
     for writes in range(1, 100):
         names, marker = Names(f"{session}-{writes}", f"{session}-{writes}"), f"crash{session}"
         acme.turn(names.session, [user(marker, extra=" " * 300_000)], user=names.user, mode="append")
         if target == "user":
             acme.remember(names.user, "locker", marker)
         await add_dead_letters(beside, "acme", names, marker)
-        task, left = Erase(key=key_of(target, names), cut=await cutoff_now(beside.store)), writes
+        task, fuse.writes_left = Erase(key=key_of(target, names), cut=await cutoff_now(beside.store)), writes
         try:
             await erasure.erase(beside.bus, beside.sessions, beside.memories, task)
             break

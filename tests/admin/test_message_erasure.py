@@ -19,8 +19,8 @@ from fourfold.workers.writer.withdrawals import Withdrawals
 from fourfold_schemas.admin import EraseMessage, Erasure
 from fourfold_schemas.log import Revised
 from fourfold_schemas.subjects import Key
-from tests.admin.test_erasure import Crash
 from tests.admin.traces import QUESTION, Names, indexed, showing, streams_with, visit
+from tests.support.crashes import Crash, Fuse
 from tests.support.messages import assistant, call, result, user
 
 
@@ -175,16 +175,7 @@ async def test_it_leaves_every_branch_and_a_client_that_still_sends_it_does_not_
 
 
 async def test_an_erasure_that_dies_after_any_write_is_finished_by_the_next(acme, beside, session, monkeypatch):
-    request, left, marker = beside.store._request, 0, f"crash{session}"
-
-    async def dying(subject, data, headers):
-        nonlocal left
-        reply = await request(subject, data, headers)
-        if ".GET." not in subject and ".INFO." not in subject and (left := left - 1) == 0:
-            raise Crash
-        return reply
-
-    monkeypatch.setattr(beside.store, "_request", dying)
+    fuse, marker = Fuse(beside.store, monkeypatch), f"crash{session}"
     memories = Memories(beside.bus, beside.sessions, beside.memories, extracts=False)
     withdrawals = Withdrawals(beside.sessions, AsyncMock(), AsyncMock())  # No turn is open or waiting.
     eraser = MessageEraser(beside.bus, beside.sessions, beside.memories, memories, withdrawals)
@@ -196,7 +187,7 @@ async def test_an_erasure_that_dies_after_any_write_is_finished_by_the_next(acme
         acme.remember(name, "locker", marker, session=name, turn_id="t")
         assert marker in shown(acme.turn(f"{name}-b", QUESTION, user=name))
         task = EraseMessage(key=Key.session("acme", name, None), n=3, cut=await cutoff_now(beside.store))
-        left = writes
+        fuse.writes_left = writes
         try:
             await eraser.erase(task)
             break

@@ -8,8 +8,8 @@ from fourfold.adapters.jetstream.streams import KEYS
 from fourfold.proxy.compaction import asks_for_summary
 from fourfold.settings import Settings
 from fourfold.wiring.process import connected
-from tests.proxy.chat import LOOKUP, user
-from tests.support.anthropic_server import Reply, call, in_order
+from tests.proxy.chat import LOOKUP, results, user
+from tests.support.anthropic_server import Reply, call, in_order, thinking
 
 SUMMARISE = "Your task is to create a detailed summary of the conversation so far. " + "Keep every file name. " * 400
 LOCKER = "What is my locker code at the gym?"
@@ -168,3 +168,14 @@ def test_a_guests_conversation_and_its_branches_go_to_the_user_who_logs_in(chat,
     assert "2222" in known() and "1111" not in known()
     assert client.erase_user(session).sessions == 2
     assert not client.http.get("/v1/sessions", params={"contains": session}).json()["sessions"]
+
+
+def test_a_thinking_tool_loop_goes_on_whichever_message_is_erased(chat, upstream, client):
+    upstream.script = lambda request: Reply([thinking(), call("lookup", n=len(upstream.requests))])
+    talk = chat(tools=[LOOKUP], thinking={"type": "adaptive"})
+    reply = talk.say()
+    for erased in (None, None, 4, 7, 1, 10):
+        if erased:
+            client.erase_message(talk.session, erased)
+        reply = talk.say(results(reply, f"parcel-{len(talk.messages) + 1}"))
+    assert "parcel-7" not in json.dumps(talk.sent) and "parcel-5" in json.dumps(talk.sent)

@@ -12,8 +12,8 @@ from fourfold.workers.writer.adoption import Adoption
 from fourfold.workers.writer.memory import Memories
 from fourfold_schemas.branches import Adopt, Forked
 from fourfold_schemas.subjects import Key, user_owner
-from tests.admin.test_erasure import Crash
 from tests.admin.test_message_erasure import chatter, shown, verdict
+from tests.support.crashes import Crash, Fuse
 from tests.support.messages import assistant, call, unmarked, user
 
 LOCKER = "What is my locker code at the gym?"
@@ -98,19 +98,10 @@ async def test_a_session_can_be_given_its_user_once_and_then_goes_with_them(clie
 
 async def test_a_login_that_dies_after_any_write_is_finished_by_its_repeat(client, service, session, monkeypatch):
     async with connected(Settings(), service.nats_url) as runtime:
-        request, left = runtime.store._request, 0
-
-        async def dying(subject, data, headers):
-            nonlocal left
-            reply = await request(subject, data, headers)
-            if ".GET." not in subject and ".INFO." not in subject and (left := left - 1) == 0:
-                raise Crash
-            return reply
-
-        monkeypatch.setattr(runtime.store, "_request", dying)
+        fuse = Fuse(runtime.store, monkeypatch)
         memories = Memories(runtime.bus, runtime.sessions, runtime.memories, extracts=False)
         for writes in range(1, 50):
-            name, left = f"{session}-{writes}", writes
+            name, fuse.writes_left = f"{session}-{writes}", writes
             client.turn(name, "Hello.")
             task = Adopt(key=Key.session("default", name, None), owner=user_owner(name), at=datetime.now(UTC))
             try:
