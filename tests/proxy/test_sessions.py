@@ -147,12 +147,19 @@ def test_a_clients_request_for_a_summary_is_sent_whole_and_is_not_stored(chat, c
     "words",
     [
         "Summarise our conversation so far.",
+        "Summarise this conversation:\n" + "Tom: The lamp is broken.\n" * 20 + "Ann: Please continue.\n" * 20,
         "Give me a summary of the history of Rome. " * 10,
         "This session is being continued from a previous conversation. The summary of the chat follows. " * 5,
     ],
 )
 def test_other_talk_of_summaries_keeps_to_the_budget(words):
     assert not asks_for_summary({"messages": [user(words)]})
+
+
+@pytest.mark.parametrize("first", [False, True])
+def test_a_request_for_a_summary_in_other_words_may_stand_before_or_after_its_transcript(first):
+    parts = ["Summarize the conversation, so that work can resume in a fresh window.", "user: Hello.\n" * 5000]
+    assert asks_for_summary({"messages": [user("\n".join(parts if first else reversed(parts)))]})
 
 
 def test_a_guests_conversation_and_its_branches_go_to_the_user_who_logs_in(chat, known, client, session):

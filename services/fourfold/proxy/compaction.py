@@ -28,8 +28,9 @@ _HARNESS_ASKS = re.compile(
 )
 _ASKS = re.compile(rf"\bsummar\w+[^.]{{0,80}}\b{_TALK}|\b{_TALK}[^.]{{0,80}}\bsummar", re.IGNORECASE)
 _TO_GO_ON = re.compile(r"\b(?:continu|resum|compact|hand-?off|context window|replace the)", re.IGNORECASE)
+_IS_CONTINUED = re.compile(r"continued from (?:a|an|the) (?:previous|earlier)|^\W*(?:here is a )?summary\b", re.I)
 _IS_SUMMARY = re.compile(
-    rf"continued from (?:a|an|the) (?:previous|earlier)|<summary>|^\W*summary\b|what did we do so far"
+    rf"{_IS_CONTINUED.pattern}|<summary>|what did we do so far"
     rf"|summary of (?:\w+ ){{0,4}}{_TALK}|{_TALK} (?:summary|so far|(?:was|has been) (?:compacted|summari[sz]ed))",
     re.IGNORECASE,
 )
@@ -47,12 +48,15 @@ def asks_for_summary(body: Json) -> bool:
     if isinstance(body.get("compaction"), dict):
         return bool(body["compaction"].get("type") == "summarize")
     last: Json = next((message for message in reversed(body["messages"][-3:]) if message.get("role") != "system"), {})
-    for text in _texts(last)[-1:] if last.get("role") == "user" else ():
-        if _IS_SUMMARY.search(text[:200]) and not _HARNESS_ASKS.search(text[:200]):
-            return False  # A summary may quote the request that it answered.
-        general = len(text) >= _LEAST_INSTRUCTION and _ASKS.search(text) and _TO_GO_ON.search(text)
-        return bool(general or _HARNESS_ASKS.search(text))
-    return False
+    texts = [text for text in _texts(last) if not text.startswith("<system-reminder>")]
+    if last.get("role") != "user" or not texts:
+        return False
+    text = texts[-1]
+    start, end = text[:_LEAST_INSTRUCTION], text[-_LEAST_INSTRUCTION:]
+    if _IS_CONTINUED.search(start):  # A summary may quote the request that it answered.
+        return False
+    general = len(text) >= _LEAST_INSTRUCTION and any(_ASKS.search(e) and _TO_GO_ON.search(e) for e in (start, end))
+    return bool(general or _HARNESS_ASKS.search(text))
 
 
 def is_shortened(messages: Sequence[Json]) -> bool:
