@@ -35,6 +35,7 @@ async def working(runtime: Runtime, role: Worker) -> AsyncIterator[None]:
 
 @asynccontextmanager
 async def _writer(runtime: Runtime) -> AsyncIterator[Routes]:
+    from fourfold.adapters.jetstream.flushing import Flusher
     from fourfold.adapters.jetstream.inbox import Inbox
     from fourfold.adapters.jetstream.quota import Quota
     from fourfold.workers.writer.adoption import Adoption
@@ -57,7 +58,8 @@ async def _writer(runtime: Runtime) -> AsyncIterator[Routes]:
     quota = Quota(runtime.store, settings.storage_quota, runtime.background.spawn)
     sequencer = Sequencer(bus, sessions, inbox, progress, quota, settings)
     proposals = Proposals(sessions, sequencer, progress)
-    shelve = partial(store_documents, runtime.log)
+    flusher = Flusher(runtime.store, embedded=not settings.nats_url)
+    shelve = flusher.after(partial(store_documents, runtime.log), lambda task: task.delete)
     withdrawals = Withdrawals(sessions, sequencer, progress)
     eraser = MessageEraser(bus, sessions, runtime.memories, memories, withdrawals)
     runtime.on_forget.append(memories.forget)
@@ -75,8 +77,8 @@ async def _writer(runtime: Runtime) -> AsyncIterator[Routes]:
             Route(RunMemoryTool, quota.guarding(memories.run_tool, _writes_text)),
             Route(CommitFacts, memories.learn),
             Route(StoreDocuments, quota.guarding(shelve, lambda task: task.documents), slow=True),
-            Route(Erase, partial(erase, bus, sessions, runtime.memories), slow=True),
-            Route(EraseMessage, eraser.erase, slow=True),
+            Route(Erase, flusher.after(partial(erase, bus, sessions, runtime.memories)), slow=True),
+            Route(EraseMessage, flusher.after(eraser.erase), slow=True),
             Route(Forget, Forgetting(bus, sessions, runtime.memories, withdrawals).forget, slow=True),
             Route(Expire, retention.expire, slow=True),
             Route(FollowBranch, memories.follow),

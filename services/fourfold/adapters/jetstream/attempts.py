@@ -13,7 +13,7 @@ from contextlib import asynccontextmanager, nullcontext, suppress
 from pydantic import BaseModel
 
 from fourfold.adapters.jetstream.store import Entry, Store
-from fourfold.adapters.jetstream.streams import PARCELS
+from fourfold.adapters.jetstream.streams import KEYS
 from fourfold_schemas.errors import FourfoldError
 
 MAX_DEATHS = 2
@@ -44,29 +44,31 @@ class Attempts:
 
     @asynccontextmanager
     async def trying(self, entry: Entry, again: bool, brief: bool = True) -> AsyncIterator[Tally]:
-        """Yields the tally so far, to count on. It is saved when the block ends.
+        """Yields the tally so far, to count on. It is saved if the block raises, and dropped if not.
 
         `brief` messages that have seen a death run one at a time, so that a killer's neighbours are not taken for it.
         """
-        # No tenant's name has a tilde. The time tells apart two messages that a restore gave one sequence.
-        subject = f"fourfold.parcels.~tries.{self._stream}.{entry.seq}.{int(entry.time.timestamp())}"
-        known = await self._store.last(PARCELS, subject) if again else None
+        # The time tells apart two messages that a restore gave one sequence.
+        subject = f"fourfold.keys.tries.{self._stream}.{entry.seq}.{int(entry.time.timestamp())}"
+        known = await self._store.last(KEYS, subject) if again else None
         tally = Tally.model_validate_json(known.data) if known else Tally()
         tally.signed = [name for name in tally.signed if name != self._name]
         async with self._alone if brief and tally.deaths else nullcontext():
-            if again:
-                await self._save(subject, tally.model_copy(update={"signed": [*tally.signed, self._name]}))
+            mine = tally.model_copy(update={"signed": [*tally.signed, self._name]}) if again else None
+            seq = await self._save(subject, mine) if mine else 0
             try:
                 yield tally
             except BaseException:
-                again = again or bool(tally.failures or tally.outages)
-                raise
-            finally:
-                if again:
+                if again or tally.failures or tally.outages:
                     await self._save(subject, tally)
+                raise
+            if seq:
+                with suppress(FourfoldError):
+                    await self._store.delete(KEYS, seq)
 
-    async def _save(self, subject: str, tally: Tally) -> None:
+    async def _save(self, subject: str, tally: Tally) -> int:
         """A full or absent store must not stop the work, such as an erasure that would make room."""
         if self._store.connection.is_connected:
             with suppress(FourfoldError):
-                await self._store.append(subject, tally.model_dump_json().encode())
+                return await self._store.append(subject, tally.model_dump_json().encode())
+        return 0

@@ -19,6 +19,7 @@ from fourfold.adapters.jetstream.attempts import MAX_DEATHS, Attempts, ProcessKi
 from fourfold.adapters.jetstream.bus import PARCEL, Bus, Parcel
 from fourfold.adapters.jetstream.delivery import bury
 from fourfold.adapters.jetstream.failures import is_breakdown, is_outage
+from fourfold.adapters.jetstream.flushing import NOBODY
 from fourfold.adapters.jetstream.inbox import Address, Inbox, turn_id_of
 from fourfold.adapters.jetstream.quota import Quota
 from fourfold.adapters.jetstream.sessions import Head, Sessions
@@ -69,6 +70,10 @@ class Sequencer:
     async def wake(self, message: Msg) -> None:
         """Handle a delivery from the inbox."""
         address, own = Address(*message.subject.split(".")[2:]), self._inbox.received(message)
+        if address.tenant == NOBODY:  # Whoever stored it deletes it, unless they died.
+            if message.metadata.num_delivered > 1:
+                await self._inbox.done(own.seq)
+            return
         if not (TOKEN.fullmatch(address.session) and subjects.is_tenant(address.tenant)):
             logger.warning("A turn's subject has a token that is not allowed.", extra={"sequence": own.seq})
             await bury(self._bus.store, "writer", INBOX, own.seq, "InvalidSubject", subjects.turns("__", "__"))
