@@ -11,6 +11,7 @@ from fourfold.core.select.message_points import said_at
 from fourfold.core.select.payloads import MessagePayload, PassagePayload
 from fourfold.core.select.pieces import STEP
 from fourfold.core.select.retrieval import SearchResult
+from fourfold.core.text.credentials import CARD, CREDENTIAL
 from fourfold.core.window.attachments import sized
 from fourfold.core.window.recollection import Recollection
 from fourfold_schemas.selection import Hit
@@ -68,7 +69,7 @@ def _line(line: Line, source: str) -> Hit:
             n=payload["position"] if own else None,
             place=line.id % (STEP << 32),
             session=payload["source"][:8],
-            partial=payload["partial"] or (own and text != payload["text"]),
+            partial=payload["partial"] or (own and (text != payload["text"] or CREDENTIAL in text or CARD in text)),
             unanswered=line.unanswered and not own,  # This session's newest messages are not in the index yet.
             at=said_at(payload),
             speaker=payload["name"] or payload["voice"],

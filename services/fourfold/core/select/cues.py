@@ -1,6 +1,7 @@
 """What a message's wording tells of its part in a conversation. The index stores it: a change needs a new format."""
 
 import re
+from collections.abc import Iterable
 from typing import Literal
 
 from fourfold.core.text.keywords import terms
@@ -14,6 +15,16 @@ Cue = Literal[
     "address",
     "phone",
     "email",
+    "home",
+    "job",
+    "work",
+    "diet",
+    "partner",
+    "medicine",
+    "car",
+    "record",
+    "sum",
+    "day",
 ]
 
 
@@ -34,15 +45,16 @@ _AMENDS = _cue(
     r"^\W*(?:no|nope|wait|sorry|nein|non|não|нет)\b ^\*\w \w\*$ 错了 不对 更正 改成 算了 間違 訂正 やっぱり 잘못 아니",
 )
 _CHANGES = _cue(
-    r"""now, nowadays, these days, no longer, any ?more, new, mov(?:ed|ing), relocat\w+, chang\w+, switch\w+,
-    swapped, updat\w+, upgraded, replac\w+, renamed, quit, left, resigned, retired, fired, laid off, promoted,
-    stopped, start(?:ed|ing), joined, gave up, given up, (?:came|come|taken|took \w+|called|weaned \w+) off,
-    cancel\w+, postponed, resched\w+, pushed, brought forward, delayed, sold, lost, closed, ended, expired,
-    broke up, split up, divorc\w+, separated, died, passed away, again, back (?:to|on|in), turns out, turned out,
-    after all, (?:up|down) to, increased, raised, doubled, lowered, reduced, outgr\w+, fell through, jetzt,
-    neue\w?, nicht mehr, umgezogen, geändert, verschoben, gekündigt, abgesagt, ahora, nuev[oa], ya no, mud\w+,
-    cambi\w+, maintenant, désormais, nouve\w+, déménagé, adesso, nuov[oa], agora, nov[oa], nieuwe?, verhuisd,
-    теперь, нов\w+, больше не, переехал\w*, сменил\w*""",
+    r"""now, nowadays, these days, no longer, any ?more, new, mov(?:ed|ing), relocat\w+, migrat\w+, chang\w+,
+    switch\w+, swapped, updat\w+, upgraded, replac\w+, renamed, quit, left, resigned, retired, fired, laid off,
+    promoted, stopped, start(?:ed|ing), joined, gave up, given up,
+    (?:came|come|taken|took \w+|called|weaned \w+) off, cancel\w+, postponed, resched\w+, pushed, brought forward,
+    delayed, sold, lost, closed, ended, expired, broke up, split up, divorc\w+, separated, died, passed away,
+    again, back (?:to|on|in), turns out, turned out, after all, (?:up|down) to, increased, raised, doubled,
+    lowered, reduced, outgr\w+, fell through, handed in, from (?:now|today|next \w+), jetzt, neue\w?, nicht mehr,
+    umgezogen, geändert, verschoben, gekündigt, abgesagt, ahora, nuev[oa], ya no, mud\w+, cambi\w+, maintenant,
+    désormais, nouve\w+, déménagé, adesso, nuov[oa], agora, nov[oa], nieuwe?, verhuisd, теперь, нов\w+, больше не,
+    переехал\w*, сменил\w*""",
     "现在 新 搬 换 改 不再 取消 引っ越 変更 変わ 辞め 이제 이사 바뀌",
 )
 _SETBACK = _cue(
@@ -69,13 +81,59 @@ _NAME = re.compile(
 )
 _OWNED = re.compile(r"\b(?:my|our) ((?:[^\W\d][\w-]*(?:['’]s)? ?){1,3})", re.IGNORECASE)
 VALUES: dict[Cue, re.Pattern[str]] = {
-    "address": re.compile(
-        r"\b\d{1,5}\w? (?:\w+ ){1,3}(?:st|street|rd|road|ave|avenue|lane|drive|way|close|blvd)\b", re.I
-    ),
+    "address": re.compile(r"\b\d{1,5}\w? (?:\w+ ){1,3}(?:st|street|rd|road|ave|avenue|lane|drive|close|blvd)\b", re.I),
     "phone": re.compile(r"(?<![\w-])(?!\d{4}-\d\d-)[+(]?\d(?:[ ()-]{0,2}\d){8,13}\b"),
     "email": re.compile(r"\w@[\w-]{1,64}\.\w"),
 }
 """A person has one of each at a time, so a later one may replace an earlier one without a word of change."""
+_JOB = r"""work(?:ing)? (?:at|as|for), (?:my|new|a) job, employer, my notice, resigned, laid off, redundant, retired,
+    hired, promoted, unemployed, freelanc\w+"""
+CIRCUMSTANCES: dict[Cue, re.Pattern[str]] = {
+    "home": _cue(
+        r"(?:live|living|based) (?:in|at|on), mov(?:ed|ing) (?:house|home|to|in|out), relocat\w+, my \w* ?address"
+    ),
+    "job": _cue(_JOB),
+    "work": _cue(f"{_JOB}, my (?:boss|manager), report to"),
+    "diet": _cue(r"vegetarian, vegan, pescatarian, keto, gluten, dairy, eat(?:ing)? (?:meat|fish|chicken|eggs), diet"),
+    "partner": _cue(
+        r"(?:boy|girl)friend, wife, husband, fianc[eé]e?, my partner, (?:broke|split) up, divorc\w+, separated, single"
+    ),
+    "medicine": _cue(r"\d+ ?mg, medications?, meds, prescri\w+, dose, dosage, tablets, pills"),
+    "car": _cue("I drive, (?:my|our|the|new) car"),
+    "record": _cue("personal (?:best|record), PB, best time, high score"),
+}
+"""Each is told of in words that have little in common, as "I am vegan" and "I eat eggs now" are."""
+FIGURES: dict[Cue, re.Pattern[str]] = {
+    "sum": re.compile(r"[$£€¥]\d|\d ?(?:k|euros?|dollars|pounds)\b"),
+    "day": re.compile(
+        r"\b(?:(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)days?|January|February|March|April|May|June|July|August"
+        r"|September|October|November|December|the \d\d?(?:st|nd|rd|th))\b"
+    ),
+}
+"""A change of plan names the same kind of figure as the plan did."""
+_ASKED: dict[Cue, re.Pattern[str]] = {
+    "home": _cue(
+        r"(?:my|our) (?:(?:home|new|current|delivery|shipping) )?(?:address|place|home), where (?:do )?I live"
+    ),
+    "phone": _cue("my (?:phone number|mobile(?! app| data| plan)|cell|number), (?:text|call|ring) me"),
+    "email": _cue("(?:to|is|'s) my e-?mail, my e-?mail address, e-?mail me"),
+    "job": _cue("my (?:current )?(?:job|employer|occupation), where (?:do )?I work, I do for (?:work|a living)"),
+    "medicine": _cue(r"my (?:medications?|meds|prescriptions?), (?:medications?|medicines?|meds) (?:am|do) I"),
+}
+
+
+def kinds_asked(text: str) -> set[Cue]:
+    """What of their own the speaker refers to. "My place" shares no word with "12 Oak Street"."""
+    return {kind for kind, pattern in _ASKED.items() if pattern.search(text)}
+
+
+def cue_terms(cues: Iterable[Cue]) -> list[str]:
+    """Keywords that no text can hold."""
+    return [f"cue {cue}" for cue in cues if cue in _ASKED]
+
+
+def only_tells(text: str) -> bool:
+    return bool(_TELLS.search(text)) and not (_REQUEST.search(text) or _COMMAND.search(text))
 
 
 def cues_in(text: str, voice: str) -> list[Cue]:
@@ -84,8 +142,9 @@ def cues_in(text: str, voice: str) -> list[Cue]:
     if voice == "user":
         found["amends"] = _AMENDS.search(text[:300])
         found["changes"] = found["amends"] or _CHANGES.search(text)
-        found["only_tells"] = _TELLS.search(text) and not (_REQUEST.search(text) or _COMMAND.search(text))
-        found |= {kind: pattern.search(text) for kind, pattern in VALUES.items()}
+        found["only_tells"] = only_tells(text)
+        found |= {kind: pattern.search(text) for kind, pattern in (VALUES | CIRCUMSTANCES | FIGURES).items()}
+        found["home"] = found["home"] or found["address"]
     elif voice == "assistant":
         found["setback"] = is_setback(text[:200])
         found["invites"] = _INVITES.search(text[-400:]) and not _CLOSES.search(text[-150:])

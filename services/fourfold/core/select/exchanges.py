@@ -8,6 +8,7 @@ from fourfold.core.select.languages import topic_terms
 from fourfold.core.select.message_points import CALL, ERROR
 from fourfold.core.select.payloads import MessagePayload, payloads_of
 from fourfold.core.select.pieces import STEP
+from fourfold.core.select.query import query_for
 
 _READ_AHEAD = 6
 _NEAR_EXCHANGES, _FAR_EXCHANGES = 2, 8
@@ -69,9 +70,9 @@ class Exchanges:
         talk = not acted and asked is not None and "only_tells" in asked["cues"]
         if full or not talk:
             lines += [*self._question(opening), *self._lines(opening), *outcome]
-            if not outcome and asked and asked["voice"] != "assistant" and not talk:
+            if not outcome and asked and asked["voice"] != "assistant" and not talk and query_for(asked["text"]):
                 lines.append(Line(opening, asked, opening == point, unanswered=True))
-        return lines + list(self._sequel(opening, payload, settled=talk))
+        return lines + list(self._sequel(opening, payload, settled=talk and "invites" not in payload["cues"]))
 
     def _sequel(self, opening: int, found: MessagePayload, settled: bool) -> Iterator[Line]:
         """Later exchanges that amend this one, and the one that settles it if it ended in a question."""

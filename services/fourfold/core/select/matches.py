@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from fourfold.core.ports import Scores
-from fourfold.core.select.cues import names_in, owned_in
+from fourfold.core.select.cues import names_in, only_tells, owned_in
 from fourfold.core.select.languages import content_terms, topic_terms
 from fourfold.core.text.keywords import terms
 
@@ -22,6 +22,8 @@ STRONG_COSINE = 0.45
 SURE_COSINE = 0.58
 SMALL_TALK_COSINE = 0.28
 """A query that comes closer than this to small talk has the excess taken off its other cosines."""
+_WORDS = 0.3
+"""What it is worth, as a cosine, to hold all of a query's terms."""
 
 _HAN_PAIR = re.compile("[\u3400-\u9fff]{2}")
 """Half of these straddle two words, and each character is a term too, so a missing one says little."""
@@ -53,6 +55,7 @@ class Judge:
     """For the query's closeness to small talk."""
     subject: str = ""
     """The turns before, if the query leans on them."""
+    asks: bool = True
 
     @cached_property
     def _topic(self) -> set[str]:
@@ -70,12 +73,18 @@ class Judge:
     def _owned(self) -> set[tuple[str, ...]]:
         return owned_in(self.text)
 
-    def opens_the_past(self, text: str, cosine: float) -> bool:
-        """For a turn that does not ask about the past. One shared word is never enough, nor is a related subject."""
+    @cached_property
+    def _is_remark(self) -> bool:
+        return not self.asks and only_tells(self.text)
+
+    def opens_the_past(self, text: str, cosine: float, by_person: bool = True) -> bool:
+        """For a turn that does not ask about the past. A shared word is not enough, nor is a related subject."""
         words, near = set(terms(text)), cosine - self.discount
         shared, share = self._shared(words)
         if near >= SURE_COSINE or any(map(is_identifier, shared)) or self._says_all(shared, near):
             return True
+        if len(shared) < 2 and (self._is_remark or not by_person):
+            return False
         if near >= FAIR_COSINE and shared and (self._named & words or self._owns_alike(text)):
             return True
         if near >= STRONG_COSINE:
@@ -85,6 +94,8 @@ class Judge:
     def answers_about_the_past(self, text: str, cosine: float) -> bool:
         """Plainly on the subject, which is enough when the question is about the conversation itself."""
         near, (shared, _) = cosine - self.discount, self._shared(set(terms(text)))
+        if shared and shared == self._topic:
+            return True
         return near >= (UNRELATED_COSINE if shared else GOOD_COSINE) or self.opens_the_past(text, cosine)
 
     def informs_advice(self, text: str, cosine: float) -> bool:
@@ -92,8 +103,10 @@ class Judge:
         near, (shared, _) = cosine - self.discount, self._shared(set(terms(text)))
         return near >= (GOOD_COSINE if shared else STRONG_COSINE)
 
-    def is_covered_by(self, text: str) -> bool:
-        return bool(self._asked) and self._asked <= set(terms(text))
+    def relevance(self, text: str, cosine: float, is_asked_for: bool) -> float:
+        """One figure for both kinds of evidence, to compare a hit with the best one."""
+        shared, share = self._shared(set(terms(text)))
+        return cosine - self.discount + _WORDS * (1 if is_asked_for or any(map(is_identifier, shared)) else share)
 
     def calls_for(self, passage: str, cosine: float, among_few: bool) -> bool:
         """Whether a turn is about what the collection covers. Meaning is enough: it may be in another language.
@@ -124,7 +137,9 @@ class Judge:
         return shared, len(shared) / max(len(shared) + len(missed), 1)
 
     def _says_all(self, shared: Set[str], near: float) -> bool:
-        return bool(self._topic) and shared == self._topic and (len(shared) > 1 or near >= FAIR_COSINE)
+        """One word is enough for a question, if the meaning agrees or the model cannot tell."""
+        one_will_do = self.asks and (near >= FAIR_COSINE or self.discount > NOISE_COSINE)
+        return bool(self._topic) and shared == self._topic and (len(shared) > 1 or one_will_do)
 
     def _owns_alike(self, text: str) -> bool:
         """Both speak of "my phone number", or one of them of "my phone"."""

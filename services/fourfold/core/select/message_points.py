@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from typing import NamedTuple
 
-from fourfold.core.select.cues import VALUES, cues_in
+from fourfold.core.select.cues import VALUES, cue_terms, cues_in
 from fourfold.core.select.payloads import MessagePayload
 from fourfold.core.select.periods import date_terms
 from fourfold.core.select.pieces import STEP, Piece, point_id
@@ -78,7 +78,7 @@ def pieces(
         clean = redacted_reply(question, block.text) if voice == "user" else redacted(block.text)
         texts = _cut(clean, voice) or ["(empty)"] * bool(block.call)
         actions += [(len(cut), block.label, block.call)] if block.call and len(cut) < STEP else []
-        cut += [(voice, block._replace(text=text), len(texts) > 1 or clean != block.text) for text in texts]
+        cut += [(voice, block._replace(text=text), len(texts) > 1) for text in texts]
     embedded = dict(_EMBEDDED_PIECES)
     for part, (voice, (who, text, call), partial) in enumerate(cut[:STEP] or [(said.role, Enclosure(name, ""), False)]):
         size, cues = count(text), cues_in(text, voice)
@@ -102,7 +102,8 @@ def pieces(
         meaning = text if embedded[voice] >= 0 else ""
         if meaning and voice == "assistant" and size > _OPENING_TOKENS:  # A long reply opens with its subject.
             meaning = text[: chunks(text, _OPENING_TOKENS)[0].end]
-        yield Piece(point_id(source, said.position, part), payload, terms(text) + labels if text else [], meaning)
+        words = [*terms(text), *labels, *cue_terms(cues)] if text else []
+        yield Piece(point_id(source, said.position, part), payload, words, meaning)
 
 
 def said_at(payload: MessagePayload) -> datetime:

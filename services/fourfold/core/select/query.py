@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from fourfold.core.ports import Embedder, Floats
-from fourfold.core.select.cues import names_in
+from fourfold.core.select.cues import Cue, kinds_asked, names_in
 from fourfold.core.select.languages import ASSENT, content_terms, topic_terms, vocabulary
 from fourfold.core.text.keywords import term_id, terms
 
@@ -30,6 +30,11 @@ _POINTS_BACK = re.compile(
 )
 _ADDRESSES_US = re.compile(r"\b(?:are|about|and) you\b|\byour\b|\bhow(?:['’]s| is| have| has)\b", re.IGNORECASE)
 _ADVICE = re.compile(r"\b(?:tips?|advice|advise|suggest\w*|recommend\w*|ideas?|should I|do you think it)\b", re.I)
+_GATHERS = re.compile(
+    r"\b(?:how (?:many|much|often|long)|total|all|every\w*|list|order of|first|average|most|between|compare\w*"
+    r"|summari[sz]e|about me)\b",
+    re.IGNORECASE,
+)
 _ASKS = re.compile(
     r"[?？¿؟]|[吗呢か까]\W*$|^\W*(?:wh(?:at|en|ere|ich|o|y)s?|how|did|(?:do|am|can|have) i"
     r"|tell|list|summari[sz]e|suggest|recommend)\b|\b(?:remind|remember|recall)\b",
@@ -64,6 +69,15 @@ class Query:
     @cached_property
     def seeks_advice(self) -> bool:
         return self.asks and _ADVICE.search(self.text) is not None
+
+    @cached_property
+    def gathers(self) -> bool:
+        """Its answer is put together from several occasions."""
+        return _GATHERS.search(self.text) is not None
+
+    @cached_property
+    def kinds(self) -> set[Cue]:
+        return kinds_asked(self.text)
 
     def keywords(self) -> dict[int, float]:
         weights = dict.fromkeys(map(term_id, terms(self.context)), CONTEXT_WEIGHT)

@@ -12,12 +12,14 @@ import numpy as np
 
 from fourfold.core.ports import Embedder, Floats, Index, Point, Scores, Where
 from fourfold.core.select import history, passages
+from fourfold.core.select.cues import cue_terms
 from fourfold.core.select.exchanges import Exchanges, Line
-from fourfold.core.select.matches import NOISE_COSINE, SMALL_TALK_COSINE, Judge, leads
+from fourfold.core.select.matches import NOISE_COSINE, SMALL_TALK_COSINE, UNRELATED_COSINE, Judge, leads
 from fourfold.core.select.payloads import Kind, MessagePayload, PassagePayload, payloads_of
 from fourfold.core.select.periods import period_in
 from fourfold.core.select.pieces import keyword_scores
 from fourfold.core.select.query import Query
+from fourfold.core.select.restraint import Candidate, Restraint
 from fourfold.core.select.small_talk import SmallTalk
 from fourfold.core.select.subjects import Subject, subject_of
 from fourfold.core.select.widening import Widening
@@ -26,9 +28,7 @@ from fourfold.core.text.scores import fuse
 
 PairScorer = Callable[[str, Iterable[str]], Floats]
 
-_JUDGED_HITS = 12
-"""Only the best hits can be strong."""
-_PASSING_HITS = 3
+_RELATED = 12
 _NAMING_PASSAGES = 12
 
 
@@ -60,7 +60,9 @@ class Retriever:
         return {point: scaled(cosine) for point, cosine in self.index.nearest(where, vector, limit, among).items()}
 
     def judge(self, query: Query, vector: Floats) -> Judge:
-        return Judge(query.text, max(self._small_talk.closeness(vector) - SMALL_TALK_COSINE, 0), query.context)
+        return Judge(
+            query.text, max(self._small_talk.closeness(vector) - SMALL_TALK_COSINE, 0), query.context, query.asks
+        )
 
     def holds_any(self, where: Where) -> bool:
         return bool(self.index.nearest(where, np.ones(self.embedder.dimensions, dtype=np.float32), 1))
@@ -74,14 +76,16 @@ class Retriever:
         shown: Callable[[MessagePayload], bool] = lambda _: False,
         fresh: Sequence[Point] = (),
         admits: Callable[[MessagePayload], bool] | None = None,
+        own: str = "",
     ) -> list[SearchResult[MessagePayload]]:
         """The best `limit` pieces of messages, from the index and from `fresh` points that are not in it yet.
 
         Those `shown` in the window are ranked too, since this turn may evict them, but do not count. `admits` may
-        narrow `where`.
+        narrow `where`, and `own` is the source of the session that asks.
         """
         query, period = query.with_names(), period_in(query.text, today)
-        keywords = query.keywords() | dict.fromkeys(map(term_id, period.terms() if period else ()), 1.0)
+        labels = [*(period.terms() if period else ()), *cue_terms(query.kinds)]
+        keywords = query.keywords() | dict.fromkeys(map(term_id, labels), 1.0)
         by_words = self.index.matching(where, keywords, history.DEPTH) if keywords else {}
         by_words = _merged(by_words, keyword_scores(fresh, keywords))
         payloads = {point.id: cast(MessagePayload, point.stored()) for point in fresh}
@@ -98,30 +102,18 @@ class Retriever:
         exchanges = Exchanges(self.index, admits or where.admits, payloads)
         ranked = [pair for pair in history.rank(query.text, match, payloads, named, period) if exchanges.get(pair[1])]
         judge = self.judge(nameless, vector)
-        looks_back = query.looks_back or (query.asks and bool(named))
-        found: list[SearchResult[MessagePayload]] = []
-        counted, copies = 0, set()
-        for score, point in ranked:
-            payload, cosine = payloads[point], cosines.get(point, 0)
-            if (copy := (payload["text"], payload["name"], payload["at"])) in copies:
-                continue
-            copies.add(copy)
-            strong = counted < _JUDGED_HITS and (
-                judge.answers_about_the_past(payload["text"], cosine) or history.falls_in(period, payload)
-                if looks_back
-                else judge.opens_the_past(payload["text"], cosine)
-                or (query.seeks_advice and judge.informs_advice(payload["text"], cosine))
-            )
-            found.append(SearchResult(point, payload, score, strong, shown(payload)))
-            if (counted := counted + (not found[-1].shown)) == limit:
-                break
-        if not (
-            found := _wanted(found, judge, cosines, looks_back or query.seeks_advice, query.asks, bool(named or period))
-        ):
+        distinct = {(payloads[at]["text"], payloads[at]["name"], payloads[at]["at"]): at for _, at in reversed(ranked)}
+        scores, unseen = {at: score for score, at in ranked}, min(cosines.values(), default=0)
+        best, counted = [], 0
+        for at in sorted(distinct.values(), key=lambda at: (scores[at], at), reverse=True):
+            if counted < limit:
+                best.append(Candidate(at, payloads[at], cosines.get(at, min(unseen, UNRELATED_COSINE))))
+                counted += not shown(payloads[at])
+        if not (strong := Restraint(query, judge, named, period, own).wanted(best, shown)):
             return []
         widening = Widening(self.index, self.embedder.thresholds, where, exchanges, vector, judge.discount)
-        lines = widening.lines({one.id: one.strong for one in found}, [point for _, point in ranked[:_JUDGED_HITS]])
-        return [replace(one, lines=lines[one.id]) for one in found]
+        lines = widening.lines(strong, [at for _, at in ranked[:_RELATED]])
+        return [SearchResult(at, payloads[at], scores[at], strong[at], shown(payloads[at]), lines[at]) for at in strong]
 
     def passages(self, where: Where, query: Query, limit: int) -> list[SearchResult[PassagePayload]]:
         """Up to `limit` of the reranked candidates. None at all, unless the turn is about what they cover."""
@@ -184,16 +176,6 @@ class Retriever:
         nearest = self.nearest(where, vector, passages.DEPTH, naming) if naming else {}
         own = (point for point in nearest if subject.is_in(naming[point]))
         return {point: naming[point] for point, _ in zip(own, range(passages.CANDIDATES // 2), strict=False)}
-
-
-def _wanted(
-    found: list[SearchResult[MessagePayload]], judge: Judge, cosines: Scores, looks_back: bool, asks: bool, broad: bool
-) -> list[SearchResult[MessagePayload]]:
-    """Only a question about the past, with a real match and no clear answer, gets the weak hits too."""
-    strong = [one for one in found if one.strong]
-    if not (strong and looks_back):
-        return strong[:_PASSING_HITS]
-    return found
 
 
 def _sum(first: Scores, second: Scores) -> Scores:

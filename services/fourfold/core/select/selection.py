@@ -209,7 +209,7 @@ class TurnSelector:
         def search(retriever: Retriever) -> list[Hit]:
             update = indexing.of_messages(self.key, state.setup.scope, earlier if crowded else (), retriever.index)
             fresh = embedded(update.pieces, "", allowed.shelf, source, update.usual_terms, retriever.embedder)
-            found = retriever.history(allowed.history, query, now.date(), HISTORY_HITS, shown, fresh, admits)
+            found = retriever.history(allowed.history, query, now.date(), HISTORY_HITS, shown, fresh, admits, source)
             return candidates.recalled(found, source, now)
 
         return await self.search.run(search)

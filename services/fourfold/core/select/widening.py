@@ -29,22 +29,16 @@ class Widening:
         """For each hit, and whether it is strong, its lines. `related` points may hold updates too."""
         exchanges = self.exchanges
         exchanges.read_around(hits)
-        stated = {point: self._statement(point) for point in hits}
         leading = [point for point, strong in hits.items() if strong][:SEARCHED_FROM]
-        updates = self._updates(list(stated.values()), [stated[point] for point in leading], related)
-        found = {}
+        found = {point: exchanges.around(point, full=point in leading) for point in hits}
+        stated = {point: list(dict.fromkeys(self._persons([line.id for line in found[point]]))) for point in hits}
+        starts = [said for point in leading for said in stated[point][:1]]
+        updates = self._updates([said for point in hits for said in stated[point]], starts, related)
         for point in hits:
-            lines = exchanges.around(point, full=point in leading)
-            later = updates.of(stated[point], SURE if point in leading else LIKELY)
-            for update in [*later, *(self._last_mention(point) if point in leading else ())]:
-                lines += exchanges.around(update, full=False)
-            found[point] = lines
+            later = [one for said in stated[point] for one in updates.of(said, SURE if point in leading else LIKELY)]
+            for update in dict.fromkeys([*later, *(self._last_mention(point) if point in leading else ())]):
+                found[point] += exchanges.around(update, full=False)
         return found
-
-    def _statement(self, point: int) -> int:
-        """What a person said, for any piece of their exchange."""
-        payload = self.exchanges.get(point)
-        return point if payload and payload["voice"] == "user" else self.exchanges.opening(point)
 
     def _updates(self, stated: Sequence[int], leading: Sequence[int], related: Sequence[int]) -> Updates:
         vectors = self.index.vectors({*stated, *self._persons(related)})
@@ -55,7 +49,7 @@ class Widening:
         vectors |= self.index.vectors(more - vectors.keys())
         said = {point: self.exchanges.get(point) for point in vectors}
         statements = {point: payload for point, payload in said.items() if payload and payload["voice"] == "user"}
-        return Updates(statements, vectors, self.query, lambda near: self.thresholds.scaled(near) - self.discount)
+        return Updates(statements, vectors, self.query, lambda near: self.thresholds.scaled(near) - self.discount / 2)
 
     def _persons(self, points: Sequence[int]) -> Iterator[int]:
         return (point for point in points if (payload := self.exchanges.get(point)) and payload["voice"] == "user")
