@@ -9,7 +9,7 @@ from fourfold.core.text.keywords import terms
 Cue = Literal[
     "amends",  # it takes back or corrects something that was just said
     "changes",  # it may replace something that was said long before
-    "only_tells",  # someone speaks of themselves and asks for nothing to be done; never certain in another language
+    "only_tells",  # it asks for nothing to be done, which is never certain in another language
     "setback",  # a reply says that something did not work out
     "invites",  # a reply asks for a detail or for approval, so the matter is still open
     "address",
@@ -70,9 +70,13 @@ _REQUEST = _cue(
     refund\w*,
     (?:to|and|then) (?:book|order|send|pay|transfer|schedule|delete|change|return|exchange|update|close|reset|move)"""
 )
-_TELLS = _cue("I, my, we, our, me")
+_ENGLISH = _cue("I, my, we, our, you, your, the, it, that, this, and")
+_SHORTEST_STATEMENT = 20
+"""Characters. "Do it" and "that one" approve of something."""
 _COMMAND = re.compile(
-    r"(?:^|[.!] )[A-Za-z]+ (?:me|my|us|our|it|the|an?|this|that|all)\b(?<![Ii]s the)(?<!as an)(?<!as a)"
+    r"(?:^|[.!] )(?!(?:glad|love|hope|what|how|thanks?|such|wow|yeah|is|was|are|did|do|does|and|but|so|in|on|for"
+    r"|with|at|by|as|all|just|even|\w+(?:ing|ed|ly))\b)[a-z]+ (?:me|my|us|our|it|the|an?|this|that|all)\b",
+    re.IGNORECASE,
 )
 _INVITES = re.compile(r"[?？]|\bplease (?:provide|confirm|tell|let me know|reply|share|send)\b", re.IGNORECASE)
 _CLOSES = _cue("anything else, something else, further (?:help|assistance|questions), other questions")
@@ -133,7 +137,11 @@ def cue_terms(cues: Iterable[Cue]) -> list[str]:
 
 
 def only_tells(text: str) -> bool:
-    return bool(_TELLS.search(text)) and not (_REQUEST.search(text) or _COMMAND.search(text))
+    return (
+        len(text) >= _SHORTEST_STATEMENT
+        and bool(_ENGLISH.search(text))
+        and not (_REQUEST.search(text) or _COMMAND.search(text))
+    )
 
 
 def cues_in(text: str, voice: str) -> list[Cue]:

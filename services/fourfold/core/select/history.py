@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from heapq import nlargest
 
 from fourfold.core.ports import Scores
+from fourfold.core.select.cues import names_in
 from fourfold.core.select.message_points import said_at
 from fourfold.core.select.payloads import MessagePayload
 from fourfold.core.select.periods import Period
@@ -29,10 +30,12 @@ _NAMED_SPEAKER, _IN_PERIOD, _GIVES_A_TIME = 2.6, 3.0, 1.5
 
 
 def speakers_in(text: str, payloads: Mapping[int, MessagePayload]) -> set[str]:
-    """The speakers of these points whom `text` names."""
+    """The speakers of these points whom `text` names. Danny John-Jules is not John."""
+    longer = [terms(name) for name in names_in(text)]
     asked = set(terms(text))
     names = {payload["name"] for payload in payloads.values() if payload["voice"] in ("user", "assistant")}
-    return {name for name in names if asked & set(terms(name)[:1])}
+    spelt = {name: words for name in names if (words := terms(name)) and words[0] in asked}
+    return {name for name, words in spelt.items() if not any(words[0] in other[1:] for other in longer)}
 
 
 def without_names(text: str, names: set[str]) -> str:

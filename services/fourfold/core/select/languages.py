@@ -21,7 +21,8 @@ _FUNCTION_WORDS = (
     # German
     """der die das den dem des ein eine einen einem einer und oder aber ich du er sie es wir ihr mir mich dir dich uns
     ihnen mein meine meinen meinem meiner dein ist sind bin bist war habe hat hast haben wird werden kann kannst können
-    soll muss möchte nicht kein keine was wie wo wer wann warum welche welcher mit von zu zum zur für auf aus bei nach
+    soll muss möchte nicht kein keine was wie wo wofür wogegen
+    wohin woher womit wer wann warum welche welcher mit von zu zum zur für auf aus bei nach
     im am um über auch noch schon sehr so da dass wenn geht gut alles mal man sich""",
     # Spanish
     """el la los las un una unos y o pero yo tú él ella me te se nos le lo mi mis tu su sus es son soy está estás estoy
@@ -48,6 +49,11 @@ _UNSPACED_FILLER = re.compile(
     "谢谢|多谢|感谢|你好|您好|再见|什么|怎么样?|多[少久]|请问|可以|今天|非常|[的了吗呢吧啊是我你您请很在有和个这那要哪几想]"
     "|감사합니다|고맙습니다|고마워요?|안녕하세요|私|[\u3041-\u309f]+"  # Hiragana spells Japanese grammar.
 )
+_ASKS_AFTER = re.compile(
+    r"\b(?:(?:are|about|and) you|your (?:day|morning|evening)|how(?:['’]s| is) it going|what['’]?s up|wie geht|und dir"
+    r"|estás|qué tal|ça va|allez-vous|come (?:stai|va)|tudo bem|hoe gaat|дела)\b|你|元気",
+    re.IGNORECASE,
+)
 _WORD = re.compile(r"[^\W\d_]+")
 
 
@@ -72,3 +78,8 @@ def content_terms(text: str) -> set[str]:
 def topic_terms(text: str) -> set[str]:
     """What is left when courtesies and the words of any request are gone too."""
     return content_terms(text) - vocabulary(COURTESY) - vocabulary(ASSENT) - vocabulary(_FILLER)
+
+
+def is_pleasantry(text: str) -> bool:
+    """For a question with no topic. It asks after the listener, and is not a follow-up such as "why?"."""
+    return _ASKS_AFTER.search(text) is not None

@@ -75,7 +75,7 @@ class Judge:
 
     @cached_property
     def _is_remark(self) -> bool:
-        return not self.asks and only_tells(self.text)
+        return not self.asks and (only_tells(self.text) or self.text.startswith(("I ", "I'", "I’")))
 
     def opens_the_past(self, text: str, cosine: float, by_person: bool = True) -> bool:
         """For a turn that does not ask about the past. A shared word is not enough, nor is a related subject."""
@@ -98,9 +98,11 @@ class Judge:
             return True
         return near >= (UNRELATED_COSINE if shared else GOOD_COSINE) or self.opens_the_past(text, cosine)
 
-    def informs_advice(self, text: str, cosine: float) -> bool:
-        """Advice is better for what the person has said on its subject."""
+    def informs_advice(self, text: str, cosine: float, is_own: bool) -> bool:
+        """Advice is better for what the person has said on its subject. Their `own` session is the least private."""
         near, (shared, _) = cosine - self.discount, self._shared(set(terms(text)))
+        if is_own:
+            return near >= (FAIR_COSINE if shared else GOOD_COSINE)
         return near >= (GOOD_COSINE if shared else STRONG_COSINE)
 
     def relevance(self, text: str, cosine: float, is_asked_for: bool) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fourfold.core.ports import Embedder, Floats
 from fourfold.core.select.cues import Cue, kinds_asked, names_in
-from fourfold.core.select.languages import ASSENT, content_terms, topic_terms, vocabulary
+from fourfold.core.select.languages import ASSENT, content_terms, is_pleasantry, topic_terms, vocabulary
 from fourfold.core.text.keywords import term_id, terms
 
 CONTEXT_WEIGHT = 0.4
@@ -28,7 +28,6 @@ _POINTS_BACK = re.compile(
     r"|\b(?:it|its|that|this|those|them|they|one|he|she|his|her)\b",
     re.I,
 )
-_ADDRESSES_US = re.compile(r"\b(?:are|about|and) you\b|\byour\b|\bhow(?:['’]s| is| have| has)\b", re.IGNORECASE)
 _ADVICE = re.compile(r"\b(?:tips?|advice|advise|suggest\w*|recommend\w*|ideas?|should I|do you think it)\b", re.I)
 _GATHERS = re.compile(
     r"\b(?:how (?:many|much|often|long)|total|all|every\w*|list|order of|first|average|most|between|compare\w*"
@@ -123,7 +122,7 @@ def query_for(text: str, earlier: Sequence[Said] = ()) -> Query | None:
     query = Query(text, "", asks, looks_back, subjects)
     if not (len(topic) < _SHORT_TERMS and _POINTS_BACK.search(text)) and (len(topic) > 1 or looks_back):
         return query
-    if not topic and asks and _ADDRESSES_US.search(text) and not _POINTS_BACK.search(text):  # "How are you?"
+    if not topic and asks and is_pleasantry(text):
         return query
     context = context_of(earlier)
     if topic or (asks and content_terms(text) - vocabulary(ASSENT)):

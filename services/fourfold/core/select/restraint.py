@@ -15,6 +15,8 @@ _JUDGED = 12
 """Only the best hits can be strong."""
 _PASSING = 3
 """The most that a turn gets if it does not ask about the past."""
+_DIRECT_QUESTION = 100
+"""Characters. So short a question that names a speaker is about them, whatever its words."""
 
 # A hit's relevance, as a share of the best one's. Tuned on LoCoMo and LongMemEval, and a model-written history.
 NARROW, GATHERING, WIDE = 0.5, 0.35, 0.0
@@ -83,11 +85,14 @@ class Restraint:
 
     def _is_strong(self, one: Candidate) -> bool:
         judge, text, by_person = self.judge, one.payload["text"], one.payload["voice"] == "user"
+        by_name = one.payload["name"] in self.speakers
         if self._is_asked_for(one.payload):
+            return True
+        if self._looks_back and by_name and len(self.query.text) < _DIRECT_QUESTION:
             return True
         if self._looks_back:
             return judge.answers_about_the_past(text, one.cosine) or falls_in(self.period, one.payload)
-        advises = self.query.seeks_advice and judge.informs_advice(text, one.cosine)
+        advises = self.query.seeks_advice and judge.informs_advice(text, one.cosine, one.payload["source"] == self.own)
         return advises or judge.opens_the_past(text, one.cosine, by_person)
 
     def _share(self, payload: MessagePayload, best: float) -> float:
