@@ -18,14 +18,12 @@ _PASSING = 3
 _DIRECT_QUESTION = 100
 """Characters. So short a question that names a speaker is about them, whatever its words."""
 
-# A hit's relevance, as a share of the best one's. Tuned on LoCoMo and LongMemEval, and a model-written history.
-NARROW, GATHERING, WIDE = 0.5, 0.35, 0.0
-_BY_MEANING_ALONE = 0.7
-_OUTSIDE_PERIOD = 0.6
-_LEAST, _BESIDE = 0.28, 0.18
-"""The relevance that a hit from another session needs in any case, and that of a message beside a strong hit."""
+# Figures of `Judge.relevance`. Tuned on LoCoMo, LongMemEval and a model-written history.
+_SHARE, _SHARE_BY_MEANING, _SHARE_GATHERING = 0.5, 0.65, 0.35
+"""Of the best hit's, what another needs: usually, if it has none of the words, and if the answer has many parts."""
+_LEAST, _LEAST_GATHERING, _LEAST_BESIDE, _LEAST_OUT_OF_PERIOD = 0.28, 0.22, 0.18, 0.6
 _REAL, _CLEAR = 0.45, 0.9
-"""A best hit under the first may be chance, so nothing weaker comes with it. One over the second is the answer."""
+"""A best hit under the first may be chance, so nothing weak comes with it. One over the second is the answer."""
 
 
 class Candidate(NamedTuple):
@@ -54,52 +52,50 @@ class Restraint:
         judged += [one for one in ranked[:_JUDGED] if shown(one.payload)]
         if not (strong := {one.id for one in judged if self._is_strong(one)}):
             return {}
-        if not (self._looks_back or self.query.seeks_advice):
-            ranked = [one for one in ranked if one.id in strong]
-        relevance = {
-            at: self.judge.relevance(said["text"], near, self._is_asked_for(said)) for at, said, near in ranked
-        }
-        best, leader = max((relevance[point], point) for point in strong)
-        dated = {at for at, said, _ in ranked if self._looks_back and falls_in(self.period, said)}
-
-        cosines = {one.id: one.cosine - self.judge.discount for one in ranked}
-
-        def is_worded(point: int) -> bool:
-            return relevance[point] > cosines[point]
-
-        def is_wanted(one: Candidate) -> bool:
-            share, own = self._share(one.payload, best), relevance[one.id]
-            if one.id in dated or share == WIDE or (abs(one.id - leader) <= 2 * STEP and own >= _BESIDE):
-                return True
-            if dated:
-                return own >= _OUTSIDE_PERIOD
-            if share == NARROW and is_worded(leader) and not is_worded(one.id):
-                share = _BY_MEANING_ALONE
-            return one.id == leader or (own >= max(share * best, _LEAST) and (best >= _REAL or one.id in strong))
-
-        found = [one.id for one in ranked if is_wanted(one)]
-        return {at: at in strong for at in (found if self._looks_back or self.query.seeks_advice else found[:_PASSING])}
-
-    def _is_asked_for(self, payload: MessagePayload) -> bool:
-        return not self.query.kinds.isdisjoint(payload["cues"])
+        searches = self._looks_back or self.query.seeks_advice
+        ranked = [one for one in ranked if searches or one.id in strong]
+        best = max((one for one in ranked if one.id in strong), key=self._relevance)
+        top, dated = self._relevance(best), any(map(self._is_dated, ranked))
+        found = [one.id for one in ranked if self._comes_with(one, one.id in strong, best, top, dated)]
+        return {point: point in strong for point in (found if searches else found[:_PASSING])}
 
     def _is_strong(self, one: Candidate) -> bool:
-        judge, text, by_person = self.judge, one.payload["text"], one.payload["voice"] == "user"
-        by_name = one.payload["name"] in self.speakers
-        if self._is_asked_for(one.payload):
-            return True
-        if self._looks_back and by_name and len(self.query.text) < _DIRECT_QUESTION:
+        judge, said = self.judge, one.payload
+        if self._is_asked_for(one) or self._is_dated(one):
             return True
         if self._looks_back:
-            return judge.answers_about_the_past(text, one.cosine) or falls_in(self.period, one.payload)
-        advises = self.query.seeks_advice and judge.informs_advice(text, one.cosine, one.payload["source"] == self.own)
-        return advises or judge.opens_the_past(text, one.cosine, by_person)
+            by_name = said["name"] in self.speakers and len(self.query.text) < _DIRECT_QUESTION
+            return by_name or judge.answers_about_the_past(said["text"], one.cosine)
+        if self.query.seeks_advice and judge.informs_advice(said["text"], one.cosine, said["source"] == self.own):
+            return True
+        return judge.opens_the_past(said["text"], one.cosine, said["voice"] == "user")
 
-    def _share(self, payload: MessagePayload, best: float) -> float:
+    def _comes_with(self, one: Candidate, strong: bool, best: Candidate, top: float, dated: bool) -> bool:
         """An answer is often worded nothing like its question, so a wide net pays where it can do no harm.
 
         That is within this session, and when the question is about one of the speakers by name.
         """
-        if self.speakers or payload["source"] == self.own:
-            return WIDE if best < _CLEAR or self.query.gathers or self.speakers else GATHERING
-        return GATHERING if self.query.gathers or self.query.by_model else NARROW
+        gathers, is_own = self.query.gathers or self.query.by_model, one.payload["source"] == self.own
+        if self.speakers or self._is_dated(one) or (is_own and (gathers or top < _CLEAR)):
+            return True
+        relevance = self._relevance(one)
+        if abs(one.id - best.id) <= 2 * STEP and (one is best or relevance >= _LEAST_BESIDE) and not dated:
+            return True
+        if dated:
+            return relevance >= _LEAST_OUT_OF_PERIOD
+        if gathers:
+            return relevance >= max(_SHARE_GATHERING * top, _LEAST_GATHERING)
+        share = _SHARE if self._is_worded(one) or not self._is_worded(best) else _SHARE_BY_MEANING
+        return relevance >= max(share * top, _LEAST) and (strong or top >= _REAL)
+
+    def _relevance(self, one: Candidate) -> float:
+        return self.judge.relevance(one.payload["text"], one.cosine, self._is_asked_for(one))
+
+    def _is_worded(self, one: Candidate) -> bool:
+        return self._relevance(one) > one.cosine - self.judge.discount
+
+    def _is_asked_for(self, one: Candidate) -> bool:
+        return not self.query.kinds.isdisjoint(one.payload["cues"])
+
+    def _is_dated(self, one: Candidate) -> bool:
+        return self._looks_back and falls_in(self.period, one.payload)

@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
+from fourfold.core.text.credentials import redacted_value
 from fourfold.core.window.attachments import sized
 from fourfold.core.write.memory.outdated import brief, day, outdated_in
 from fourfold.core.write.memory.records import Records, in_scope, is_live, records_without, replaced
@@ -44,13 +45,14 @@ class View:
         return bool(self._families.get(root_of(session), set()) - {session})
 
     def hit(self, record: Record) -> Hit:
+        """A record from before credentials were kept out may still hold one."""
         if record.key not in self._hits:
             value, before = record.values[-1], replaced(record, self.now)
             claimed = all(source.quote for source in value.sources)
             facts = [f"{'the user said so on' if claimed else 'as of'} {day(value.confirmed)}"]
             facts += [f"expires {day(value.expires_at)}"] if value.expires_at else []
-            facts += [f'current, replacing "{brief(before.text)}"'] if before else []
-            text = f"{record.key}: {value.text} [{'; '.join(facts)}]"
+            facts += [f'current, replacing "{brief(redacted_value(record.key, before.text))}"'] if before else []
+            text = f"{record.key}: {redacted_value(record.key, value.text)} [{'; '.join(facts)}]"
             checksum = zlib.crc32(str(value.expires_at).encode())
             id = f"{RECORD}{value.id},{before.id if before else value.id}:{checksum:x}:{record.key}"
             self._hits[record.key] = sized(Hit(id=id, text=text, tokens=0, score=0, strong=True, at=value.confirmed))
