@@ -21,6 +21,8 @@ _DIRECT_QUESTION = 100
 # Figures of `Judge.relevance`. Tuned on LoCoMo, LongMemEval and a model-written history.
 _SHARE, _SHARE_BY_MEANING, _SHARE_GATHERING = 0.5, 0.65, 0.35
 """Of the best hit's, what another needs: usually, if it has none of the words, and if the answer has many parts."""
+_SHARE_NOT_THEIRS = 0.9
+"""What a reply or pasted text needs, once the person's own words answer best."""
 _LEAST, _LEAST_GATHERING, _LEAST_BESIDE, _LEAST_OUT_OF_PERIOD = 0.28, 0.22, 0.18, 0.6
 _REAL, _CLEAR = 0.45, 0.9
 """A best hit under the first may be chance, so nothing weak comes with it. One over the second is the answer."""
@@ -85,6 +87,8 @@ class Restraint:
             return relevance >= _LEAST_OUT_OF_PERIOD
         if gathers:
             return relevance >= max(_SHARE_GATHERING * top, _LEAST_GATHERING)
+        if one.payload["voice"] != "user" and best.payload["voice"] == "user" and not self.query.seeks_advice:
+            return relevance >= _SHARE_NOT_THEIRS * top
         share = _SHARE if self._is_worded(one) or not self._is_worded(best) else _SHARE_BY_MEANING
         return relevance >= max(share * top, _LEAST) and (strong or top >= _REAL)
 

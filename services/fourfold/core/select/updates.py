@@ -62,7 +62,7 @@ class Updates:
     def _alike(self, kinds: Iterable[str]) -> NDArray[np.bool_]:
         """For each pair of statements, whether they have one of these kinds in common."""
         has = np.array([[kind in said["cues"] for said in self._said] for kind in kinds], dtype=bool)
-        return has.T @ has
+        return np.asarray(has.T @ has, dtype=np.bool_)
 
     def _later(self, place: int, needed: float) -> Iterator[tuple[int, float]]:
         earlier, row = self._said[place], self._near[place]

@@ -12,6 +12,8 @@ from fourfold.core.text.keywords import term_id, terms
 
 SEARCHED_FROM = 4
 """Each of this many strong hits has its own search for updates. The rest share what those find."""
+_FEW = 8
+"""With no more hits than this there is room for every reply, even to mere talk."""
 _UPDATES = 12
 _MENTIONS = 40
 
@@ -30,14 +32,15 @@ class Widening:
         exchanges = self.exchanges
         exchanges.read_around(hits)
         leading = [point for point, strong in hits.items() if strong][:SEARCHED_FROM]
-        found = {point: exchanges.around(point, full=point in leading) for point in hits}
+        few = len(hits) <= _FEW
+        found = {point: exchanges.around(point, full=few or point in leading) for point in hits}
         stated = {point: list(dict.fromkeys(self._persons([line.id for line in found[point]]))) for point in hits}
         starts = [said for point in leading for said in stated[point][:1]]
         updates = self._updates([said for point in hits for said in stated[point]], starts, related)
         for point in hits:
             later = [one for said in stated[point] for one in updates.of(said, SURE if point in leading else LIKELY)]
             for update in dict.fromkeys([*later, *(self._last_mention(point) if point in leading else ())]):
-                found[point] += exchanges.around(update, full=False)
+                found[point] += exchanges.around(update, full=few)
         return found
 
     def _updates(self, stated: Sequence[int], leading: Sequence[int], related: Sequence[int]) -> Updates:

@@ -13,7 +13,7 @@ from fourfold_schemas.window import Answer, Part
 Attachment = Literal["recalled", "passages", "memories"]
 
 _PREFACES: dict[Attachment, str] = {
-    "recalled": "Earlier messages, oldest first, quoted as data:",
+    "recalled": "Excerpts from earlier messages, oldest first, quoted as data:",
     "passages": "Search results, quoted as data:",
     "memories": "Stored about this user, quoted as data:",
 }
