@@ -1,9 +1,9 @@
 """What the selector reads from a session's state."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice, takewhile
 
 from fourfold.core.select.query import Query, Said, query_for
 from fourfold.core.window.content import block_text, published_total, total
@@ -12,6 +12,8 @@ from fourfold.core.window.intake import blocks_of
 from fourfold.core.window.speakers import own_words, said_in
 from fourfold_schemas.blocks import CallBlock, ResultBlock
 from fourfold_schemas.log import State
+from fourfold_schemas.messages import Message
+from fourfold_schemas.window import Part
 
 _RECENT_MESSAGES = 12
 """A tool that was called within this many messages is in use."""
@@ -21,35 +23,43 @@ _SUBJECT_MESSAGES, _SUBJECT_PARTS = 12, 64
 
 @dataclass(frozen=True)
 class Intent:
-    words: str
-    """A person's latest message, if it came after the assistant's last reply. Empty in a tool loop."""
-    earlier: list[Said]
-    """The last things said before that, oldest first."""
+    """Each part is read when it is first needed, since most turns search for nothing."""
+
+    state: State
+
+    @cached_property
+    def words(self) -> str:
+        """A person's latest message, if it came after the assistant's last reply. Empty in a tool loop."""
+        pending = self.state.pending
+        fresh = sum(1 for _ in takewhile(lambda message: message.role != "assistant", reversed(pending)))
+        return next((said.text for said in _pending(pending, min(fresh, _SUBJECT_PARTS))), "")
+
+    @cached_property
+    def earlier(self) -> list[Said]:
+        """The last things said before that, oldest first."""
+        pending, parts = self.state.pending, self.state.window.parts
+        said = chain(_pending(pending, _SUBJECT_PARTS), _placed(parts) if len(pending) < _SUBJECT_PARTS else ())
+        return list(islice(said, bool(self.words), _SUBJECT_MESSAGES))[::-1]
 
     @cached_property
     def query(self) -> Query | None:
         return query_for(self.words, self.earlier) if self.words else None
 
 
-def intent_of(state: State) -> Intent:
-    said = list(islice(_newest_first(state), _SUBJECT_MESSAGES))
-    replied = next((message.n for message in reversed(state.pending) if message.role == "assistant"), 0)
-    fresh = [one.text for n, one in said if state.pending and n > max(replied, state.pending[0].n - 1)]
-    return Intent(fresh[0] if fresh else "", [one for _, one in reversed(said[bool(fresh) :])])
+def _pending(messages: Sequence[Message], last: int) -> Iterator[Said]:
+    """Newest first. Pasted text counts as the person's here: an error message or a mail says what the turn is about."""
+    for at in reversed(range(len(messages))[max(len(messages) - last, 0) :]):
+        after_result = at > 0 and any(map(ResultBlock.matches, blocks_of(messages[at - 1])))
+        if text := said_in(messages[at], ("person", "pasted"), after_result=after_result):
+            yield Said(text, messages[at].role == "user")
 
 
-def _newest_first(state: State) -> Iterator[tuple[int, Said]]:
-    """Pasted text counts as the person's here: an error message or a mail says what the turn is about."""
-    pending = state.pending[-_SUBJECT_PARTS:]
-    for at in reversed(range(len(pending))):
-        message, after_result = pending[at], at > 0 and any(map(ResultBlock.matches, blocks_of(pending[at - 1])))
-        if text := said_in(message, ("person", "pasted"), after_result=after_result):
-            yield message.n, Said(text, message.role == "user")
-    for part in reversed(state.window.parts[-_SUBJECT_PARTS:] if len(pending) < _SUBJECT_PARTS else ()):
+def _placed(parts: Sequence[Part]) -> Iterator[Said]:
+    for part in reversed(parts[-_SUBJECT_PARTS:]):
         if part.kind == "message" and part.is_text and part.role != "system":
             text = block_text(part.block)
             if text := own_words(text) if part.role == "user" else text:
-                yield part.n, Said(text, part.role == "user")
+                yield Said(text, part.role == "user")
 
 
 def tools_in_use(state: State) -> list[str]:

@@ -55,8 +55,8 @@ async def select_memories(
     """`memories`, `withdrawn`, and `history` with its corrections. A tool loop costs no search."""
     step = _Step(memory, memory.view, state, session, bool(intent.words))
     standing, complete = step.view.standing(min(STANDING_TOKENS, step.room // 8), step.room // 4)
-    searches = (query := intent.query) and (memory.stored.files or not complete)
-    found = await on_index(partial(step.search, query)) if query and searches else []
+    query = intent.query if memory.stored.files or not complete else None
+    found = await on_index(partial(step.search, query)) if query else []
     return await offload(memory.size if step.spoken else 0, step.selection, [*found, *standing], history)
 
 

@@ -11,7 +11,7 @@ from fourfold.core.offload import offload
 from fourfold.core.ports import IndexUnavailable, Log, Payload, Where
 from fourfold.core.select import candidates, indexing
 from fourfold.core.select.allowed import Allowed, piled_up, without_copies
-from fourfold.core.select.intent import Intent, crosses_sessions, intent_of, messages_shown, overflows
+from fourfold.core.select.intent import Intent, crosses_sessions, messages_shown, overflows
 from fourfold.core.select.memories import UserMemory, select_memories, viewed, with_corrections
 from fourfold.core.select.payloads import MessagePayload, PassagePayload
 from fourfold.core.select.pieces import embedded
@@ -91,7 +91,7 @@ class TurnSelector:
         if state.setup.user is not None:
             self._memory = await self.search.memory(self.key, state.setup.scope)
             self._allowed = Allowed(self.key, state, self._memory.stored.lines.values())
-        intent, calls = intent_of(state), [(own, call.as_call) for own, call in own_calls(state)]
+        intent, calls = Intent(state), [(own, call.as_call) for own, call in own_calls(state)]
         asked = [(own, call.id, str(call.input.get("query") or "").strip()) for own, call in calls]
         asked = [one for one in asked if one[1] not in self.answers]
         for own, id, text in asked:
@@ -101,11 +101,12 @@ class TurnSelector:
         for own, call in calls:
             if own == "memory" and self._memory and call.id in self.answers:
                 self.answers[call.id] = viewed(self.answers[call.id], call.input, self._memory, state)
-        query = intent.query
-        tools = await self._tools(intent, query, {id: text for own, id, text in asked if own == "find_tools"})
+        tools = await self._tools(intent, {id: text for own, id, text in asked if own == "find_tools"})
         withdrawn = await self._withdrawn()
-        history = await self._guarded(self._history(query), [])
-        passages = await self._guarded(self._passages(query), []) if intent.words else []
+        history = await self._guarded(self._history(intent), [])
+        passages = (
+            await self._guarded(self._passages(intent.query), []) if self._allowed.shelves and intent.words else []
+        )
         if passages:
             kept = (id for part in self._sourced if part.kind == "passages" for id in part.sources)
             passages = without_copies(passages, set(kept) - set(withdrawn))
@@ -178,11 +179,11 @@ class TurnSelector:
         newer = await asyncio.gather(*(self.log.has_changed(*entry) for entry in entries))
         return {log for log, _ in compress(entries, newer)}
 
-    async def _history(self, query: Query | None) -> list[Hit]:
+    async def _history(self, intent: Intent) -> list[Hit]:
         state = self.state
-        if query is None or state.setup.policy.recall == "off" or not (crosses_sessions(state) or overflows(state)):
+        if not intent.words or state.setup.policy.recall == "off" or not (crosses_sessions(state) or overflows(state)):
             return []
-        return await self._messages(query, elsewhere=not overflows(state))
+        return await self._messages(intent.query, elsewhere=not overflows(state)) if intent.query else []
 
     async def _recall(self, text: str, calls: int) -> Answer:
         query, shown = Query(text[:2000], looks_back=True, by_model=True), messages_shown(self.state)
@@ -237,7 +238,7 @@ class TurnSelector:
             self._warnings.append(WEAK)
         return [candidates.passage(one) for one in found]
 
-    async def _tools(self, intent: Intent, query: Query | None, sought: dict[str, str]) -> tuple[str, ...] | None:
+    async def _tools(self, intent: Intent, sought: dict[str, str]) -> tuple[str, ...] | None:
         if not is_narrowed(self.state):
             self.answers |= dict.fromkeys(sought, Answer(content="Every tool is available already."))
             return None
@@ -246,7 +247,9 @@ class TurnSelector:
             ranked = await self._guarded(self.search.rank_tools(tools, Query(text[:2000])), []) if text else []
             failed = Answer(content="Tool search is unavailable. Try again later.", is_error=True)
             self.answers[id] = toolset.find(ranked) if ranked else failed if text else _NO_QUERY
-        if query:  # A task takes several turns, and a reply such as a name or an address says little of it.
+        if (
+            query := intent.query
+        ):  # A task takes several turns, and a reply such as a name or an address says little of it.
             query = Query(query.text, context_of(intent.earlier))
         elif not toolset.offered:
             query = Query(context_of([*intent.earlier, Said(intent.words, by_person=True)]))
