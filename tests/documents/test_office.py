@@ -30,6 +30,16 @@ def test_word_marks_raised_text_and_leaves_hidden_text_out():
     )
 
 
+def test_word_keeps_symbols_and_the_rows_of_a_content_control_but_no_deleted_row():
+    def row(*cells, settings=""):
+        return f"<w:tr><w:trPr>{settings}</w:trPr>{''.join(f'<w:tc><w:p>{cell}</w:p></w:tc>' for cell in cells)}</w:tr>"
+
+    dose = run("5 ") + '<w:r><w:sym w:font="Symbol" w:char="F06D"/></w:r>' + run("g")
+    rows = row(run("Day"), run("Dose")) + row(run("0"), run("9"), settings='<w:del w:id="1"/>')
+    rows += f"<w:sdt><w:sdtContent>{row(run('1'), dose)}</w:sdtContent></w:sdt>"
+    assert text_of("a.docx", word(f"<w:tbl>{rows}</w:tbl>")) == "| Day | Dose |\n| --- | --- |\n| 1 | 5 μg |"
+
+
 def test_word_keeps_spans_and_margins_and_names_what_it_cannot_read():
     document = docx.Document()
     document.add_heading("Fees", 2)

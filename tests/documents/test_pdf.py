@@ -49,6 +49,11 @@ def test_a_footnote_mark_does_not_join_its_figure():
     assert read("BT /F1 10 Tf 60 700 Td ($25) Tj /F1 7 Tf 4 Ts (1) Tj /F1 10 Tf 0 Ts ( each) Tj ET") == "$25^1 each"
 
 
+def test_struck_text_is_marked_and_underlined_text_is_not():
+    lines = "60 703 m 99 703 l 105 698 m 125 698 l S\n"
+    assert read(lines + shown(60, 700, "Was $30") + shown(105, 700, "$25")) == "~~Was $30~~ $25"
+
+
 def test_links_and_form_values_stand_where_they_are_seen():
     field = "<< /Subtype /Widget /FT /Tx /T (a) /V (POL-7) /Rect [160 695 300 712] >>"
     link = "<< /Subtype /Link /A << /S /URI /URI (https://a.example) >> /Rect [55 595 200 612] >>"

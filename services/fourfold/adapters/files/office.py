@@ -13,7 +13,7 @@ import anydoc
 from fourfold.adapters.files.long_sheets import Parts, Slices
 from fourfold.adapters.files.markup import Converted, link, picture, unread_pictures
 from fourfold.adapters.files.office_package import as_shown
-from fourfold.adapters.files.tables import EMPTY, Cell, sheet, table
+from fourfold.adapters.files.tables import EMPTY, Cell, in_a_cell, sheet, table
 from fourfold.core.ports import Unreadable
 
 _ROMAN = [(1000, "m"), (900, "cm"), (500, "d"), (400, "cd"), (100, "c"), (90, "xc"), (50, "l"), (40, "xl")]
@@ -44,7 +44,7 @@ class _Writer:
     def __init__(self, notes: Iterable[anydoc.Note], slices: Slices | None) -> None:
         """Only a workbook has slices."""
         self._notes, self._slices = {note.id: number for number, note in enumerate(notes, 1)}, slices
-        self.pictures = 0
+        self.pictures = self._depth = 0
 
     def blocks(self, blocks: Iterable[anydoc.Block], between: str = "\n\n") -> str:
         return between.join(filter(None, map(self._block, blocks)))
@@ -71,12 +71,14 @@ class _Writer:
         return f"{label} " + self.blocks(item.blocks, "\n").replace("\n", "\n  ")
 
     def _table(self, given: anydoc.Table) -> str:
+        self._depth += given.kind == "data"
         grid = self._grid(given)
+        self._depth -= given.kind == "data"
         if self._slices:
             return sheet(list(self._whole(grid, self._slices)))
         if given.kind == "layout":
             return "\n\n".join(cell.text for cell in dict.fromkeys(cell for row in grid for cell in row) if cell.text)
-        return table(grid, given.header_rows)
+        return in_a_cell(grid) if self._depth else table(grid, given.header_rows)
 
     def _whole(self, grid: list[list[Cell]], slices: Slices) -> Iterator[list[Cell]]:
         while grid:

@@ -1,6 +1,6 @@
 """An Office file changed to say what it shows, where anydoc would read it otherwise.
 
-Hidden text and slides go, raised and lowered text is marked, and a cell's link is written beside its value.
+Hidden text and slides and deleted rows go, symbols and raised text are spelt out, and a cell's link joins its value.
 """
 
 import io
@@ -9,7 +9,7 @@ import zipfile
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from lxml import etree
 from lxml.etree import _Element as Element
@@ -21,6 +21,19 @@ MAX_UNPACKED_BYTES = 128 * 2**20
 """Of the XML. Pictures and fonts are never unpacked."""
 
 _MARKS: dict[str | None, Callable[[str], str]] = {"superscript": raised, "subscript": lowered}
+_SEEN = ("{*}t", "{*}br", "{*}tab")
+_CONTROLS = ("sdt", "sdtContent", "customXml")
+_SYMBOLS = {
+    "Symbol": dict(
+        zip(
+            "abgdezhqiklmnxoprstufcywDGLPSFW£³±´¸°¹»¥®¬·Ö-",
+            "αβγδεζηθικλμνξοπρστυφχψωΔΓΛΠΣΦΩ≤≥±×÷°≠≈∞→←•√−",
+            strict=True,
+        )
+    ),
+    "Wingdings": dict(zip("üûþýo¨qàèß§l", "✓✗☑☒☐☐☐→→←▪●", strict=True)),
+}
+"""These fonts draw other signs than their characters' codes say."""
 _OLD_FORMAT = b"\xd0\xcf\x11\xe0"
 
 
@@ -67,8 +80,17 @@ class _Package:
             if self._setting(run, "vanish") not in (None, "0", "false", "off"):
                 run.clear()
         _mark(root, lambda run: self._setting(run, "vertAlign"))
-        for hyphen in root.iter("{*}noBreakHyphen"):
-            hyphen.tag, hyphen.text = etree.QName(etree.QName(hyphen).namespace, "t").text, "-"
+        for sign in list(root.iter("{*}noBreakHyphen", "{*}sym")):
+            font, code = _attribute(sign, "font"), int(_attribute(sign, "char") or "2D", 16)
+            text = _SYMBOLS[font].get(chr(code % 0xF000), "\ufffd") if font in _SYMBOLS else chr(code)
+            sign.tag, sign.text = etree.QName(etree.QName(sign).namespace, "t").text, text
+        for row in list(root.iter("{*}tr")):
+            if row.find("{*}trPr/{*}del") is not None and (parent := row.getparent()) is not None:
+                parent.remove(row)
+        for part in list(root.iter("{*}tr", "{*}tc")):  # Out of any content control, in which anydoc would miss it.
+            controls = list(takewhile(lambda one: etree.QName(one).localname in _CONTROLS, part.iterancestors()))
+            if controls:
+                controls[-1].addprevious(part)
         if (kind := etree.QName(root).localname) in ("hdr", "ftr"):
             lines = dict.fromkeys(_text(paragraph).strip() for paragraph in root.iter("{*}p"))
             if re.search(r"[^\W\d]", text := " ".join(filter(None, lines))):
@@ -146,8 +168,8 @@ class _Package:
 def _mark(root: Element, position: Callable[[Element], str | None]) -> None:
     """Neighbouring runs in one position get one mark: an editor may split them anywhere."""
     for parent in {run.getparent() for run in root.iter("{*}r")}:
-        runs = [] if parent is None else [run for run in parent.iterchildren("{*}r") if run.find("{*}t") is not None]
-        for where, group in groupby(runs, position):
+        shown = [] if parent is None else [one for one in parent if next(one.iter(*_SEEN), None) is not None]
+        for where, group in groupby(shown, lambda one: None if one.find("{*}t") is None else position(one)):
             if mark := _MARKS.get(where):
                 first, *rest = texts = [text for run in group for text in run.iterchildren("{*}t")]
                 first.text = mark("".join(text.text or "" for text in texts))

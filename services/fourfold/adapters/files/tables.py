@@ -45,6 +45,11 @@ def table(grid: Sequence[Row], header_rows: int = 0) -> str:
     return "\n\n".join([*above, "\n".join(f"| {' | '.join(map(_on_one_line, line))} |" for line in lines)])
 
 
+def in_a_cell(grid: Sequence[Row]) -> str:
+    """Markdown has no table within a table."""
+    return "\n".join("; ".join(cell.text for cell in dict.fromkeys(row)) for row in grid)
+
+
 def sheet(grid: Sequence[Row]) -> str:
     """A worksheet may have notes above its table, and several tables, with empty rows between."""
     blocks = [list(rows) for filled, rows in groupby(grid, lambda row: bool(_filled(row))) if filled]

@@ -13,7 +13,7 @@ from soupsieve import SelectorSyntaxError
 
 from fourfold.adapters.files.markup import Converted, link, lowered, picture, raised, unread_pictures
 from fourfold.adapters.files.plain import decoded
-from fourfold.adapters.files.tables import EMPTY, Cell, table
+from fourfold.adapters.files.tables import EMPTY, Cell, in_a_cell, table
 from fourfold.core.ports import Unreadable
 
 _UNICODE = ("utf-8", "utf-16le", "utf-16be")
@@ -136,8 +136,7 @@ class _Converter(MarkdownConverter):
         while headers < len(rows) and _heads(rows[headers], cells[headers]):
             headers += 1
         grid = self._grid(cells)
-        inner = "\n\n".join("; ".join(cell.text for cell in dict.fromkeys(row)) for row in grid)
-        tag["data-text"] = inner if id(tag) in self._within_data else table(grid, headers)
+        tag["data-text"] = in_a_cell(grid) if id(tag) in self._within_data else table(grid, headers)
         for row in rows:
             row.extract()
 

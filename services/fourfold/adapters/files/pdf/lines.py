@@ -64,7 +64,7 @@ class Line:
         for target, group in groupby(spelt, lambda one: one[0]):
             runs = ((shift, "".join(one[2] for one in run)) for shift, run in groupby(group, lambda one: one[1]))
             linked.append(link("".join((str, raised, lowered)[shift](text) for shift, text in runs), target))
-        return "".join(linked)
+        return "".join(linked).replace("~~ ~~", " ")
 
     @cached_property
     def fragments(self) -> list["Line"]:

@@ -3,6 +3,7 @@
 import cmath
 import ctypes
 import math
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -74,6 +75,7 @@ class Page:
         self.aside = ""
         """Text that runs in another direction than the rest, such as a watermark."""
         self.words = list(self._words(count))
+        self._strike()
         self.fields = list(self._annotations())
 
     def _place(self, x: float, y: float) -> tuple[float, float]:
@@ -177,6 +179,15 @@ class Page:
             if is_level and raw.FPDFPathSegment_GetType(segment) == raw.FPDF_SEGMENT_LINETO:
                 self.rules.append(self._box(*last, *point))
             last = point
+
+    def _strike(self) -> None:
+        """A price with a line through it is not the price."""
+        level = sorted((rule for rule in self.rules if rule.bottom - rule.top < _RULE_WIDTH), key=lambda rule: rule.top)
+        tops = [rule.top for rule in level]
+        for word in self.words if level else ():
+            first, last = (bisect(tops, word.baseline - word.size * height) for height in (0.5, 0.17))
+            if any(rule.left - 1 < word.left and word.right < rule.right + word.size / 2 for rule in level[first:last]):
+                word.text = f"~~{word.text}~~"
 
     def _annotations(self) -> Iterator[Field]:
         """Form fields, and text that was typed onto the page. Links are noted on their words."""
