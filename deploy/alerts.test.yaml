@@ -25,6 +25,7 @@ tests:
       - {series: 'fourfold_move_seconds_bucket{role="writer", le="5"}', values: 0+9x120}
       - {series: 'fourfold_move_seconds_bucket{role="writer", le="+Inf"}', values: 0+9x120}
       - {series: 'fourfold_fallbacks_total{kind="summary"}', values: 0+20x120}
+      - {series: 'fourfold_degraded{part="index"}', values: 1x120}
       - {series: fourfold_windows_total, values: 0+100x120}
       - {series: fourfold_rewrites_total, values: 0+50x120}
       - {series: 'kubelet_volume_stats_available_bytes{namespace="fourfold"}', values: 1x120}
@@ -32,4 +33,4 @@ tests:
     promql_expr_test:
       - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
         eval_time: 2h
-        exp_samples: [{labels: "{}", value: 9}]
+        exp_samples: [{labels: "{}", value: 10}]

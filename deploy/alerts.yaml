@@ -51,6 +51,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Over 5% of turns fall back ({{ $labels.kind }}). Check the model's key and limits, and Qdrant."
+      - alert: FourfoldDegraded
+        expr: max by (part) (fourfold_degraded) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Turns go without the {{ $labels.part }}. A selector's /readyz says why."
       - alert: FourfoldFrequentRewrites
         expr: sum(rate(fourfold_rewrites_total[1h])) / sum(rate(fourfold_windows_total[1h])) > 0.3
         for: 1h

@@ -13,6 +13,7 @@ configMapGenerator:
       - FOURFOLD_PORT=8400
       - FOURFOLD_PROBE_PORT=8400
       - FOURFOLD_REPLICAS=3
+      - FOURFOLD_TENANT_STORAGE_MB=10000
   - name: nats
     files: [nats.conf]
     literals: [client-tls.conf=, route-tls.conf=]

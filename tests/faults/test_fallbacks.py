@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from fourfold.adapters.index.payload_file import PayloadFile
 from fourfold.core import turn
 from fourfold.core.offload import stop_if_abandoned
 from fourfold.core.select import indexing
@@ -96,3 +97,22 @@ def test_a_turn_that_the_writer_fails_on_is_set_aside(client, session, monkeypat
     assert session in [letter.session for letter in client.dead_letters().letters]
     assert "Two" in str(client.turn(session, "Two").request)
     client.erase_session(session)
+
+
+def test_the_probes_show_an_index_that_is_damaged_until_it_is_back(client, session, monkeypatch):
+    def status():
+        return client.http.get("/readyz").json()["status"], 'degraded{part="index"} 1' in client.http.get(
+            "/metrics"
+        ).text
+
+    client.turn(f"{session}-a", "My locker code is 7741.", user=session, mode="append")
+    monkeypatch.setattr("fourfold.workers.selector.engine.RETRY_SECONDS", 0.05)
+    with monkeypatch.context() as patch:
+        patch.setattr(PayloadFile, "get", fail)
+        assert "Search was skipped" in str(
+            client.turn(f"{session}-b", "My locker code?", user=session).receipt.warnings
+        )
+        assert status() == ("degraded", True)
+    while status() != ("ok", False):
+        time.sleep(0.05)
+    assert "7741" in json.dumps(client.turn(session, "What is my locker code?", user=session).request)

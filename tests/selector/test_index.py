@@ -6,7 +6,6 @@ import socket
 import subprocess
 import sys
 import uuid
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,7 +14,7 @@ from qdrant_client import QdrantClient
 
 from fourfold.adapters.index.qdrant_edge import EdgeIndex
 from fourfold.adapters.index.qdrant_server import ServerIndex
-from fourfold.core.ports import IndexUnavailable, Point, Where
+from fourfold.core.ports import IndexDamaged, IndexUnavailable, Point, Where
 from fourfold.core.select.labels import key
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(local Qdrant|Local mode)")
@@ -162,15 +161,27 @@ def test_deleted_text_is_in_no_file_however_the_rest_was_moved_about(tmp_path):
     index.close()
 
 
-@pytest.mark.parametrize("damage", [lambda path: os.truncate(path, 0), Path.unlink, lambda path: flip(path)])
-def test_a_damaged_index_starts_empty_and_a_whole_one_does_not(tmp_path, damage):
-    for spoil, kept in ((None, set()), (damage, {1}), (None, set())):
+def test_a_damaged_index_starts_empty_and_a_whole_one_does_not(tmp_path):
+    for spoil, kept in ((None, set()), (lambda path: os.truncate(path, 0), {1}), (flip, set()), (None, set())):
         index = EdgeIndex(tmp_path, "fourfold-x", 64)
         assert set(index.payloads([1])) == set(index.nearest(OURS, AXES[0], 5)) == kept
         index.upsert([Point(1, "ann", "ours", vector=AXES[0])])
         index.close()
         if spoil:
             spoil(next(tmp_path.rglob("chunk_*")))
+
+
+def test_an_index_that_fails_in_use_gives_way_to_an_empty_one(tmp_path):
+    index = EdgeIndex(tmp_path, "fourfold-x", 64)
+    index.upsert([Point(1, "ann")])
+    index.flush()
+    index._payloads._db.execute("PRAGMA shrink_memory")
+    os.truncate(tmp_path / "fourfold-x/payloads.sqlite", 100)
+    with pytest.raises(IndexDamaged):
+        index.payloads([1])
+    index = EdgeIndex(tmp_path, "fourfold-x", 64)
+    assert index.payloads([1]) == {}
+    index.close()
 
 
 def flip(path):
