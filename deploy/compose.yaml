@@ -4,6 +4,7 @@ name: fourfold
 x-settings: &settings
   FOURFOLD_NATS_URL: nats://fourfold:${NATS_PASSWORD:?set it to the output of openssl rand -hex 24}@nats:4222
   FOURFOLD_PROBE_PORT: "8400"
+  FOURFOLD_TENANT_STORAGE_MB: ${FOURFOLD_TENANT_STORAGE_MB:-10000}
   OTEL_EXPORTER_OTLP_ENDPOINT:
 
 x-model: &model
