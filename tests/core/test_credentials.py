@@ -24,6 +24,9 @@ SECRETS = [
     ("DB_PASSWORD={}\nDB_HOST=db", "swordfish"),
     ('{{"password": "{}"}}', "correct horse battery"),
     ("mysql --password {} shop", "hunter22"),
+    ("the db pw is {}", "Xk9#mmP2"),
+    ("login for the deploy box is admin / {} now", "hunter2!"),
+    ("and the code on the back is {}", "737"),
     ("My PIN is {}.", "4821"),
     ("the CVV is {}", "737"),
 ]

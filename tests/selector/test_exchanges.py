@@ -21,12 +21,13 @@ def failed(id, text):
     [
         ["Hang on, make that 4B.", "Done."],
         ["Is it raining?", "No.", "Sorry, I meant 4B.", "Done."],
+        ["Lepiej 4B.", "Dobrze."],
         ["Ach, vertippt: 4B.", "Erledigt."],
     ],
 )
 def test_a_value_comes_with_its_correction(ann, after):
     ann.sitting("My parking space is 7C.", "Saved.", *after)
-    window = ann.asks("Which parking space is mine?")
+    window = ann.asks("Print a sign for my parking space.")
     assert window.index("7C") < window.index("4B")
     assert "raining" not in window
     assert ("[…]" in window) == (len(after) > 2)

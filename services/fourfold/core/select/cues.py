@@ -35,7 +35,8 @@ def _cue(words: str, unspaced: str = "") -> re.Pattern[str]:
 
 
 _AMENDS = _cue(
-    r"""o+ps, whoops, typo, mistyped, misspoke, misspel\w+, correction, actually, (?:I|that) meant?,
+    r"""o+ps, whoops, ups, uy, spel(?:t|led),
+     typo, mistyped, misspoke, misspel\w+, correction, actually, (?:I|that) meant?,
     my (?:bad|mistake), (?:scratch|strike|ignore|disregard|cancel|undo|forget) (?:that|it|what|the last|my last),
     never ?mind, second thoughts?, changed? my mind, make (?:that|it), instead, rather, wrong, incorrect,
     (?:should|meant to) (?:be|say|read|have been), not (?:right|correct|true), hang on, hold (?:on|off),
@@ -83,7 +84,13 @@ _CLOSES = _cue("anything else, something else, further (?:help|assistance|questi
 _NAME = re.compile(
     r"(?<=[\w,;] )(?!I\b)[A-Z][\w'’-]+(?: [A-Z][\w'’-]+){0,4}|(?<![\w-])(?=[\w-]{0,30}\d)[A-Za-z][\w-]{4,40}"
 )
-_OWNED = re.compile(r"\b(?:my|our) ((?:[^\W\d][\w-]*(?:['’]s)? ?){1,3})", re.IGNORECASE)
+_OWNED = re.compile(
+    r"\b(?:my|our) ((?:[^\W\d][\w-]*(?:['’]s)? ?){1,3})"
+    r"|\b(?:mein\w{0,2}|mi|mon|ma|mi[oa]|meu|minha|mijn|мо\w\w?) (\w+)",
+    re.IGNORECASE,
+)
+_OTHER_MATTER = re.compile(r"^\W*(?:my|I)\b|[?？]", re.IGNORECASE)
+_LONGEST_FIX = 60
 VALUES: dict[Cue, re.Pattern[str]] = {
     "address": re.compile(r"\b\d{1,5}\w? (?:\w+ ){1,3}(?:st|street|rd|road|ave|avenue|lane|drive|close|blvd)\b", re.I),
     "phone": re.compile(r"(?<![\w-])(?!\d{4}-\d\d-)[+(]?\d(?:[ ()-]{0,2}\d){8,13}\b"),
@@ -159,6 +166,12 @@ def cues_in(text: str, voice: str) -> list[Cue]:
     return [cue for cue, holds in found.items() if holds]
 
 
+def refigures(text: str, before: str) -> bool:
+    """A few words with a figure, straight after another figure, in any language: "4pm, not 3"."""
+    short = len(text) <= _LONGEST_FIX and not _OTHER_MATTER.search(text)
+    return short and all(any(map(str.isdigit, one)) for one in (text, before))
+
+
 def is_setback(text: str) -> bool:
     return _SETBACK.search(text) is not None
 
@@ -171,7 +184,7 @@ def names_in(text: str) -> list[str]:
 def owned_in(text: str) -> set[tuple[str, ...]]:
     """The terms of each thing that the speaker calls theirs, as in "my phone number"."""
     found = set()
-    for phrase in _OWNED.findall(text):
+    for phrase in map("".join, _OWNED.findall(text)):
         words = [terms(word) for word in phrase.split()]
         found.add(tuple(term for word in words[: words.index([]) if [] in words else None] for term in word))
     return found - {()}

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from fourfold.core.ports import Index
+from fourfold.core.select.cues import refigures
 from fourfold.core.select.languages import topic_terms
 from fourfold.core.select.message_points import CALL, ERROR
 from fourfold.core.select.payloads import MessagePayload, payloads_of
@@ -88,7 +89,8 @@ class Exchanges:
                 break
             reply, last = self.get(end), next_one
             settled = settled or not (reply and "invites" in reply["cues"])
-            if "amends" in said["cues"] and (
+            fixes = not distance and said["voice"] == "user" and refigures(said["text"], found["text"])
+            if (fixes or "amends" in said["cues"]) and (
                 distance < _NEAR_EXCHANGES or topic_terms(found["text"]) & topic_terms(said["text"])
             ):
                 yield Line(last, said, whole=True)

@@ -85,7 +85,7 @@ class Judge:
             return True
         if len(shared) < 2 and (self._is_remark or not by_person):
             return False
-        if near >= FAIR_COSINE and shared and (self._named & words or self._owns_alike(text)):
+        if self._may_agree(near) and shared and (self._named & words or self._owns_alike(text)):
             return True
         if near >= STRONG_COSINE:
             return share >= 1 / 3
@@ -139,9 +139,12 @@ class Judge:
         return shared, len(shared) / max(len(shared) + len(missed), 1)
 
     def _says_all(self, shared: Set[str], near: float) -> bool:
-        """One word is enough for a question, if the meaning agrees or the model cannot tell."""
-        one_will_do = self.asks and (near >= FAIR_COSINE or self.discount > NOISE_COSINE)
+        one_will_do = self.asks and self._may_agree(near)
         return bool(self._topic) and shared == self._topic and (len(shared) > 1 or one_will_do)
+
+    def _may_agree(self, near: float) -> bool:
+        """The meaning is fairly close, or the model cannot tell."""
+        return near >= FAIR_COSINE or self.discount > NOISE_COSINE
 
     def _owns_alike(self, text: str) -> bool:
         """Both speak of "my phone number", or one of them of "my phone"."""

@@ -133,11 +133,21 @@ _ISSUED = {
     ("hooks.slack.com/", "discord.com/api/webhooks/"): r"[a-z.]+/(?:services|api/webhooks)/[\w/-]{20,}",
 }
 _PASSWORD = (
-    *("password", "passwd", "passphrase", "passcode", "pwd", "_pass", "passwort", "kennwort", "wachtwoord"),
+    *("password", "passwd", "passphrase", "passcode", "pwd", " pw", "_pass", "passwort", "kennwort", "wachtwoord"),
     *("contraseña", "senha", "mot de passe", "пароль", "密码", "密碼", "パスワード", "비밀번호"),
 )
 _KEY = ("key", "token", "secret", "credential")
-_PIN = ("pin", "cvv", "cvc", "security code", "one-time code", "verification code", "otp")
+_PIN = (
+    "pin",
+    "cvv",
+    "cvc",
+    "security code",
+    "code on the back",
+    "digits on the back",
+    "one-time code",
+    "verification code",
+    "otp",
+)
 _SIGN = r"""(?:\\?["'*`]){0,2}[ \t]{0,8}(?P<sign>=>|:=|=(?!=)|[:：])\**[ \t]{0,8}"""
 _IS = (
     r"(?:(?: (?:for|to|on|of|at|für|de|del|do|du|voor|от)(?: [\w'’.@-]{1,30}){1,4}?)?"
@@ -183,6 +193,13 @@ _RULES = (
             r"""(?P<secret>(?(quote)[^\n"'`”’\\]{3,100}(?=\\?["'`”’])|[^\s"'`,;，。\\]{2,100}[^\s"'`,;，。\\.)}\]]))"""
         ),
         _is_password,
+    ),
+    _Rule(
+        ("login", "credentials", "creds"),
+        re.compile(
+            rf"(?i:login|credentials|creds)(?:{_SIGN}|{_IS}| are )[\w.@-]{{2,60}} ?[/:] ?(?P<secret>[^\s,;]{{5,100}})"
+        ),
+        lambda match: bool(re.search(r"[\d!#$%&*]", match["secret"])) and not re.search(r"[/({<]", match["secret"]),
     ),
     _Rule(
         _PIN,
