@@ -5,6 +5,8 @@ import json
 import nats
 import pytest
 
+from tests.support.messages import unmarked
+
 
 @pytest.fixture
 async def connection(service):
@@ -30,7 +32,7 @@ def turn(id, text, **fields):
 
 async def test_a_plain_publish_gets_its_window_and_publishing_again_repeats_it(connection, session):
     name, reply = await exchange(connection, session, turn("t-1", "Hello"))
-    assert (name, reply["request"]["messages"]) == ("t-1", [{"role": "user", "content": "Hello"}])
+    assert (name, unmarked(reply["request"]["messages"])) == ("t-1", [{"role": "user", "content": "Hello"}])
     assert await exchange(connection, session, turn("t-1", "Hello")) == (name, reply)
 
 
@@ -39,7 +41,7 @@ async def test_turns_published_without_waiting_are_committed_in_order(connection
     for n in range(30):
         body = turn(f"t{n}", f"line {n}", mode=("append", "preview", "window")[n % 3])
         await connection.publish(f"fourfold.turns.default.{session}", json.dumps(body).encode())
-    messages = json.loads((await last.next_msg(30)).data)["request"]["messages"]
+    messages = unmarked(json.loads((await last.next_msg(30)).data)["request"]["messages"])
     assert [message["content"] for message in messages] == [f"line {n}" for n in range(30) if n % 3 != 1]
 
 
@@ -64,7 +66,7 @@ async def test_a_malformed_event_gets_a_typed_error_and_the_session_goes_on(conn
 async def test_a_turn_just_under_the_payload_limit_needs_no_parcel(connection, session):
     text = "interdisciplinary " * 58_000
     _, reply = await exchange(connection, session, turn("t", text, policy={"budget": 900_000}))
-    assert reply["request"]["messages"][0]["content"] == text
+    assert unmarked(reply["request"]["messages"])[0]["content"] == text
 
 
 async def test_a_large_body_travels_as_a_parcel(connection, session):
@@ -75,4 +77,4 @@ async def test_a_large_body_travels_as_a_parcel(connection, session):
     for n in range(3):
         await connection.request(f"fourfold.parcels.default.{session}.p2.{n}", data[n * 500_000 : (n + 1) * 500_000], 5)
     _, reply = await exchange(connection, session, {"turn_id": "big"}, {"Fourfold-Parcel": "p2/3"})
-    assert reply["request"]["messages"][0]["content"] == text
+    assert unmarked(reply["request"]["messages"])[0]["content"] == text
