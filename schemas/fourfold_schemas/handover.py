@@ -6,54 +6,42 @@ from pydantic import Field
 
 from fourfold_schemas.base import Frozen
 
-NoteField = Literal["Goal", "Facts", "Commitments", "Corrections", "Open"]
+NoteField = Literal["Goal", "Rules", "Done", "Facts", "Commitments", "Corrections", "Open"]
 
 
-class Line(Frozen):
-    """One statement of a handover note."""
+class NoteLine(Frozen):
+    """One statement of a note."""
 
     field: NoteField
     n: int
-    """The message that it comes from."""
+    """The last message that it rests on."""
     text: str
     quoted: bool = True
-    """Whether these are the source's own words, and not a model's."""
-    weight: int = 1
-    """From 1 to 3: how much would be lost with it."""
-    earlier: "Line | None" = None
+    """Whether these are a person's own words, and not a model's."""
+    earlier: "NoteLine | None" = None
     """What it corrects or, among the facts, what it contradicts."""
+
+    @property
+    def chain(self) -> "list[NoteLine]":
+        """Its statements, oldest first."""
+        return [*self.earlier.chain, self] if self.earlier else [self]
 
 
 class Note(Frozen):
-    """A handover note."""
+    """What a model wrote about a conversation, after it was checked."""
 
-    lines: tuple[Line, ...] = ()
+    lines: tuple[NoteLine, ...] = ()
     through: int = 0
-    """The last message that a model read for it, or 0."""
-    unread: int = 0
-    """The last message that left the window before a model had read it, or 0."""
-    none: tuple[NoteField, ...] = ()
-    """The fields for which the model found nothing."""
+    """The last message that the model read, or 0."""
 
 
 class LedgerEntry(Frozen):
-    """A line or a record of the ledger."""
+    """A line or a row, as the first release kept it."""
 
-    ref: str
     n: int
-    place: int
-    """Its order within its source."""
-    origin: Literal["user", "assistant", "call", "result", "record"]
-    """A record comes from a result that is JSON."""
     source: str
-    """Who said it, or the call that gave it."""
     table: str = ""
-    """The place and columns of a record that is one of several."""
-    among: int = 1
-    """How many entries its source gave for the same table."""
     text: str
-    values: tuple[str, ...]
-    tokens: int
 
 
 class Fragment(NamedTuple):
@@ -102,28 +90,27 @@ class CallTrace(Frozen):
     failed: bool = False
 
 
-class Unit(Frozen):
+class RecordUnit(Frozen):
     """A reply with its calls and their results, or one message from the other side. It stays or leaves as one."""
 
     n: int
     last: int
     """Its first and last messages."""
-    ref: str
     items: tuple[RecordItem, ...]
     calls: tuple[CallTrace, ...] = ()
+    shown: tuple[tuple[int, int], ...] | None = None
+    """The further fragments that the window's record shows of it, by item and place. None if it shows nothing."""
+    is_note: bool = False
+    """It stands for no message, and holds what a model wrote after message `n`."""
 
 
 class Carry(Frozen):
     """The compressor's bounded memory of what has left the window."""
 
-    record: tuple[Unit, ...] = ()
+    record: tuple[RecordUnit, ...] = ()
     """Oldest first. It is more than a window shows, so that a fragment can return when its values are used again."""
     skipped: tuple[int, ...] = ()
     """Messages that held only a stale reminder, and so leave no gap."""
     note: Note = Note()
     ledger: tuple[LedgerEntry, ...] = ()
-    """More than a window shows, so that an entry can return when its values come back into use."""
-    use: dict[str, float] = Field(default={})
-    """How much each value has been used, counting older uses for less."""
-    counted: int = 0
-    """The last message that `use` counts."""
+    """Only in states of the first release. The next rewrite moves it into the record."""

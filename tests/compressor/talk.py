@@ -72,7 +72,8 @@ def results(reply):
 
 
 def handover(reply):
-    return next((text for text in texts(reply.request["messages"]) if text.startswith("<fourfold_handover>")), "")
+    """All of the record, from each gap that it fills."""
+    return "\n".join(text for text in texts(reply.request["messages"]) if text.startswith("<fourfold_handover>"))
 
 
 def edits(reply, kind):

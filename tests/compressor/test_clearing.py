@@ -1,7 +1,7 @@
 import json
 
-from tests.compressor.talk import TOOLS, edits, handover, policy, prose, results, shown, use
-from tests.support.messages import assistant, user
+from tests.compressor.talk import TOOLS, edits, handover, policy, prose, results, use
+from tests.support.messages import user
 from tests.support.offline import Offline
 
 
@@ -18,16 +18,6 @@ def first_rewrite(replies):
 
 def cleared(reply):
     return [id for id, text in results(reply).items() if text.startswith("[Cleared")]
-
-
-def test_old_results_are_cleared_before_any_turn_is_summarised():
-    reply = first_rewrite(loop(4000, steps=14, result=lambda at: prose(300, at)))
-    ids = list(results(reply))
-    assert cleared(reply) == ids[:-3]
-    assert ids[0] == "c0"
-    assert results(reply)["c0"].startswith("[Cleared 304 tokens; fourfold_recall m3; began: river stone")
-    assert reply.receipt.cleared_tool_uses == len(ids) - 3
-    assert 260 * (len(ids) - 3) < reply.receipt.cleared_tokens < 304 * (len(ids) - 3)
 
 
 def test_a_token_trigger_clears_well_within_the_budget_and_keeps_what_it_is_told_to():
@@ -66,40 +56,13 @@ def test_inputs_are_cleared_only_for_the_tools_named():
     assert inputs[1] == {"path": f"shelf {prose(12, 1)}"}
 
 
-def test_a_step_that_was_repeated_later_is_pruned():
-    session = Offline()
-    steps = [message for at in range(12) for message in use(at, prose(400, at), path="a" if at in (1, 10) else at)]
-    reply = session.turn([user("Go."), *steps], tools=TOOLS, policy=policy(4500, keep_turns=1))
-    assert "c1" not in results(reply)
-    assert {"c0", "c2", "c10"} <= set(results(reply))
-    assert [edit.refs for edit in edits(reply, "pruned")] == [("m4",)]
-
-
-def test_the_values_of_a_cleared_result_stay_with_their_label_and_source():
-    order = {"status": "shipped", "items": [{"name": "Lamp", "item_id": "7731902"}], "notes": prose(300)}
-    reply = first_rewrite(loop(4000, steps=14, result=lambda at: json.dumps(order) if at == 0 else prose(300, at)))
-    assert "c0" in cleared(reply)
-    assert "status=shipped:\n items [name|item_id]:\n Lamp|7731902" in handover(reply)
-    assert "m3 look(shelf" in handover(reply)
-
-
 def test_a_command_that_the_agent_keeps_using_outlives_a_flood_of_other_values():
     session, command = Offline(), "pytest tests/unit/test_cart.py -k discount"
     session.turn([user("Fix the cart.")], tools=TOOLS, policy=policy(2000))
     for at in range(45):
         flood = "\n".join(f"src/pkg{at}/module_{line}.py" for line in range(30))
         reply = session.turn(use(at, flood, "run", command=command if at in (2, 5, 9) else f"ls {at}"))
-    assert f"your run call:\n {command}" in handover(reply)
-
-
-def test_what_people_wrote_stays_after_the_replies_to_it_have_left():
-    session = Offline()
-    session.turn([user("Plan a garden.")], policy=policy(2500))
-    wishes = [f"Plant {prose(2, at)} near bed {at}" for at in range(14)]
-    for at, wish in enumerate(wishes):
-        reply = session.turn([assistant(prose(250, at)), user(wish)])
-    assert prose(250, 0) not in shown(reply)
-    assert all(user(wish) in reply.request["messages"] for wish in wishes)
+    assert f"run({command})" in handover(reply)
 
 
 def test_the_values_of_a_result_that_was_folded_when_first_sent_reach_the_ledger():
@@ -107,3 +70,18 @@ def test_the_values_of_a_result_that_was_folded_when_first_sent_reach_the_ledger
     replies = loop(2000, steps=14, result=lambda at: prose(300, at) if at else rows, fold_tools=["look"])
     assert results(replies[0])["c0"].startswith("[Folded")
     assert "7731905" in handover(replies[-1])
+
+
+def test_a_cleared_result_keeps_its_verdict_and_its_identifiers_with_their_labels():
+    order = {"status": "shipped", "items": [{"name": "Lamp", "item_id": "7731902"}], "notes": prose(300)}
+    replies = loop(50_000, result=lambda at: prose(300, at) if at else json.dumps(order), clear={"trigger": 1500})
+    assert results(first_rewrite(replies))["c0"].partition("; ")[2] == (
+        "fourfold_recall m3; status=shipped; …\nitems [name|item_id]:\nLamp|7731902]"
+    )
+
+
+def test_results_that_leave_for_the_record_count_as_cleared():
+    replies = loop(4000, steps=14, result=lambda at: prose(300, at))
+    reply = first_rewrite(replies)
+    assert reply.receipt.cleared_tool_uses == replies.index(reply) + 1 - len(results(reply)) > 0
+    assert edits(reply, "cleared")[0].refs[0] == "m3"

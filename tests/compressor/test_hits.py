@@ -1,6 +1,6 @@
 from fourfold_schemas.selection import Selection
 from tests.compressor.talk import TOOLS, hit, policy, prose, shown, texts, use
-from tests.support.messages import assistant, user
+from tests.support.messages import assistant, unmarked, user
 from tests.support.offline import Offline
 
 
@@ -25,7 +25,11 @@ def test_hits_go_before_the_question_in_their_order_of_claim_and_then_stay_put()
     starts = [text.split("\n")[0] for text in texts(first.request["messages"][-1:])]
     assert starts == ["<fourfold_memories>", "<fourfold_passages>", "<fourfold_recalled>", "Where?"]
     second = session.turn([assistant("There."), user("And?")], selection=selection)
-    assert second.request["messages"] == [*first.request["messages"], assistant("There."), user("And?")]
+    assert unmarked(second.request["messages"]) == [
+        *unmarked(first.request["messages"]),
+        assistant("There."),
+        user("And?"),
+    ]
     assert [passage.document for passage in second.receipt.passages] == ["doc-1"]
 
 
@@ -68,7 +72,7 @@ def test_a_withdrawn_hit_leaves_and_takes_nothing_else_with_it():
     session.turn([assistant("Yes?"), user("Where?")], selection=Selection(memories=(hit("m", "Lives in Oslo."),)))
     reply = session.turn([assistant("There."), user("And?")], selection=Selection(withdrawn=("m",)))
     assert reply.receipt.rewritten
-    assert reply.request["messages"] == [message.published for message in session.messages]
+    assert unmarked(reply.request["messages"]) == [message.published for message in session.messages]
 
 
 def test_strong_passages_that_cannot_all_fit_are_read_against_the_question():

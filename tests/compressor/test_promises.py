@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from fourfold.core.compress.decision import compress
 from fourfold.core.text.tokens import count
+from fourfold.core.turn import Outside, propose, sealed
 from fourfold.core.window.intake import blocks_of
 from fourfold.core.window.references import reference
 from fourfold.core.window.state import evolve
@@ -13,6 +13,7 @@ from tests.compressor.conversations import Conversation
 from tests.compressor.talk import shown, size, texts
 from tests.support.anthropic_rules import problems
 from tests.support.anthropic_thinking import blocks
+from tests.support.messages import unmarked
 from tests.support.offline import Offline
 from tests.support.openai_rules import chat_problems
 
@@ -24,7 +25,7 @@ def words(text):
 def flat(request):
     """What the provider's cache sees."""
     rows = [request.get("tools"), request.get("system")]
-    for message in request["messages"]:
+    for message in unmarked(request["messages"]):
         rows += [(message["role"], block) for block in blocks(message["content"]) + message.get("tool_calls", [])]
     return rows
 
@@ -120,7 +121,8 @@ def test_the_same_log_gives_the_same_drafts_after_a_round_trip_through_json():
     state, rewrites = State(), 0
     for seq, event in enumerate(play(1, turns=50).events, 1):
         if event.type == "windowed":
-            draft = compress(State.model_validate_json(state.model_dump_json()), event.selection, event.answers)
+            stored = State.model_validate_json(state.model_dump_json())
+            draft = sealed(propose(stored, seq, Outside(event.answers, lambda _, e=event: e.selection)), stored).draft
             assert (draft.parts, draft.carry) == (event.draft.parts, event.draft.carry)
             rewrites += bool(draft.rewrite)
         state = evolve(state, event, seq)

@@ -58,7 +58,7 @@ def model(request):
         found = anthropic_server.call("report", status="answered", answer="45 days", quotes=[REFUNDS])
         return anthropic_server.Reply([found])
     empty = {name: [] for name in request["output_config"]["format"]["schema"]["properties"]}
-    return empty | {"facts": [{"text": NOTED, "source": 1}]} if "commitments" in empty else empty
+    return empty | {"facts": [{"text": NOTED, "sources": [1]}]} if "commitments" in empty else empty
 
 
 def assisted(client, session):

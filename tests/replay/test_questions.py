@@ -13,7 +13,7 @@ from fourfold.replay.verification import verify
 from fourfold.replay.views import view_of
 from fourfold.replay.whatif import compare
 from fourfold_schemas.errors import FourfoldError
-from fourfold_schemas.handover import Line, Note
+from fourfold_schemas.handover import Note, NoteLine
 from fourfold_schemas.log import Commit, Noted
 from fourfold_schemas.selection import Hit, Selection
 from tests.isolator.materials import handbook
@@ -119,7 +119,7 @@ def test_a_change_that_cannot_be_tried_is_refused(change, cause):
 
 def test_a_note_that_lands_while_the_workers_decide_does_not_change_that_window():
     session = loop(budget=1500)
-    note = Noted(note=Note(lines=(Line(field="Facts", n=2, text="Dock 9 is shut.", weight=3),), through=40))
+    note = Noted(note=Note(lines=(NoteLine(field="Facts", n=2, text="Dock 9 is shut."),), through=40))
     at = max(at for at, event in enumerate(session.events) if event.type == "windowed" and event.draft.rewrite)
 
     def log(basis):
@@ -128,7 +128,7 @@ def test_a_note_that_lands_while_the_workers_decide_does_not_change_that_window(
         return play_back((seq, Commit(release="0", at=NOW, event=event)) for seq, event in events)
 
     assert verify("s", log(basis=at)).difference is None
-    assert "Dock 9" in verify("s", log(basis=at + 1)).difference.replayed
+    assert verify("s", log(basis=at + 1)).difference.path.startswith("request.messages.1")
     same = what_if(log(basis=at), "budget=1500")
     assert same.after == same.before
 
@@ -141,8 +141,8 @@ def test_why_agrees_with_every_window_and_names_the_move_that_removed_a_text():
     left = next(turn for turn in held if turn > 3 and not held[turn])
     found = explain(played(session), None, BURIED)
     assert [(place.turn, place.ref) for place in found.stored] == [(3, "m5")]
-    removal, search = found.causes
-    assert (removal.turn, removal.move, removal.type in ("cleared", "evicted")) == (left, "compress", True)
+    first, *_, search = found.causes
+    assert (first.move, first.type, found.causes[-2].turn) == ("compress", "cleared", left)
     assert (search.move, search.type) == ("select", "not_proposed")
 
 

@@ -31,6 +31,7 @@ def play(every_window: bool) -> None:
 
 
 def _converse(console: Console, client: Client, every_window: bool) -> None:
+    client.remember(script.SETUP["user"], "contact", "Prefers email to phone calls.")
     client.turn("demo", mode="append", **script.SETUP)
     for number, turn in enumerate(turns_of(script.MESSAGES), 1):
         reply = client.turn("demo", **turn)

@@ -27,6 +27,7 @@ from fourfold_schemas.turns import Reply, Turn
 from fourfold_schemas.window import Answer, Draft
 from fourfold_schemas.work import CommitTurn, CompressTurn, IsolateTurn, Job, SelectTurn
 
+_REPLANS = 3
 _IN_PROCESS = Key.session(DEFAULT_TENANT, "in-process", None)
 
 
@@ -43,8 +44,12 @@ def after_select(task: SelectTurn, selection: Selection, answers: Mapping[str, A
 def compressed(task: CompressTurn, state: State) -> IsolateTurn | CommitTurn:
     """Only a draft with material that is too large to show goes by the isolator."""
     draft = compress(state, task.selection, task.answers)
-    if excess := overrun(state, task.answers, draft):
-        draft = compress(tightened(state, excess), task.selection, task.answers)
+    held = 0
+    for _ in range(_REPLANS):  # The provider's rules may add to a draft, so it leaves room for that.
+        if not (excess := overrun(state, task.answers, draft)):
+            break
+        held += excess
+        draft = compress(tightened(state, held), task.selection, task.answers)
     onward = IsolateTurn if draft.reads else CommitTurn
     return onward(key=task.key, job=task.job, answers=task.answers, selection=task.selection, draft=draft)
 

@@ -4,8 +4,7 @@ import unicodedata
 from collections import deque
 from collections.abc import Iterable, Iterator
 
-from fourfold.core.compress.note.quotations import system_text
-from fourfold.core.window.content import as_blocks, block_text, leaves
+from fourfold.core.window.content import as_blocks, block_text, leaves, system_blocks
 from fourfold.core.window.frame import tool_name
 from fourfold.core.window.intake import blocks_of
 from fourfold.core.window.references import reference
@@ -101,7 +100,7 @@ class _Trail:
         turn = played.turn
         if prompt := event.prompt:
             had = self._system or self._tools
-            system = system_text(prompt)
+            system = "\n".join(map(block_text, system_blocks(prompt.system, prompt.preamble)))
             self._system, self._tools = self._store(self._find(turn, "the system prompt", system)), {}
             for tool in prompt.tools:
                 name = str(tool_name(tool) or tool.get("type"))

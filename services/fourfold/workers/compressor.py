@@ -49,7 +49,7 @@ class Compressor:
         return not (behind or key in self._noting or len(self._noting) >= _NOTES_AT_ONCE)
 
     async def _note(self, model: Model, task: CompressTurn, budget: Budget, size: int) -> None:
-        """No turn waits for this. If it fails or is lost, quotations serve."""
+        """No turn waits for this. If it fails or is lost, the record serves."""
         key = task.key
         try:
             if await offload(size, is_due, budget) and (note := await summarise(model, budget, self._model_window)):
@@ -58,6 +58,6 @@ class Compressor:
         except ModelError as error:
             self._awaited[key] = math.inf
             telemetry.record_fallback("note")
-            logger.warning("The model wrote no note, so quotations serve: %s", error)
+            logger.warning("The model wrote no note, so the record serves: %s", error)
         finally:
             self._noting.discard(key)

@@ -13,10 +13,12 @@ from fourfold_schemas.policy import Policy
 from fourfold_schemas.selection import Selection
 from fourfold_schemas.window import Frame
 
-LEDGER_SHARE, LEDGER_TOKENS = 0.6, 4000
+# Tuned on tau-bench and mini-SWE-agent runs.
+RECORD_TOKENS, RECORD_SHARE = 3500, 0.12
+"""The record may take these raw tokens, and this share of the room on top."""
 NOTE_SHARE = 0.15
 AGENT_HISTORY = 0.1
-"""An agent's next call is served by the ledger, and it can search for the rest."""
+"""An agent's next call is served by the record, and it can search for the rest."""
 _SHARES: dict[Attachment, float] = {"memories": 0.25, "passages": 0.6, "recalled": 0.9}
 _RECALLED_TOKENS = 2000
 """What is recalled stays in the window, so under a large budget one turn takes only this much."""
@@ -57,8 +59,8 @@ class Budget:
         return self.state.prompt.system_tokens + self.frame.tokens
 
     @property
-    def ledger(self) -> int:
-        return min(LEDGER_TOKENS, int(self.room * LEDGER_SHARE))
+    def record(self) -> int:
+        return RECORD_TOKENS + int(self.room * RECORD_SHARE)
 
     @property
     def note(self) -> int:

@@ -1,22 +1,22 @@
 """The compressor's one decision. It is pure, so that replay can make it again from the log."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from fourfold.core.compress.budget import Budget, budget_for
 from fourfold.core.compress.editor import Editor
-from fourfold.core.compress.note.handover import Handover
+from fourfold.core.compress.record.record import Recorder
 from fourfold.core.compress.retrieved import Retrieved, passages_shown, place_for
 from fourfold.core.compress.rewrite.plan import Rewrite
 from fourfold.core.compress.rewrite.server_side import after_summary, is_server_side, is_summary
 from fourfold.core.compress.rewrite.thinking import unvoided
-from fourfold.core.compress.rewrite.triggers import broken, mended, trigger_for
-from fourfold.core.compress.shrink.excerpts import LEAST, excerpt
+from fourfold.core.compress.rewrite.triggers import Trigger, broken, mended, trigger_for
+from fourfold.core.compress.shrink.excerpts import LEAST, quoting
 from fourfold.core.compress.shrink.sizing import first_sizes
-from fourfold.core.compress.steps import Slot, planned, size_of
+from fourfold.core.compress.steps import Slot, marked, planned, size_of, steps_of
 from fourfold.core.window.attachments import wrapped
 from fourfold.core.window.content import added, total
 from fourfold.core.window.intake import intake
-from fourfold_schemas.blocks import ResultBlock
 from fourfold_schemas.log import State
 from fourfold_schemas.selection import Selection
 from fourfold_schemas.window import Answer, Draft, Part
@@ -28,13 +28,13 @@ def compress(state: State, selection: Selection, answers: Mapping[str, Answer] |
     """Extend the window if the new messages fit, and rewrite it if not. Raises `over_budget` if nothing can."""
     budget, window = budget_for(state, selection), state.window
     taken = intake(state, answers, final=budget.final)
-    editor = Editor(budget, taken.parts, list(taken.repairs))
-    new = first_sizes(budget, taken.parts, editor)
+    arrived = list(marked(window.parts, taken.parts))
+    editor, record = Editor(budget, arrived, list(taken.repairs)), Recorder(budget, arrived)
+    new = first_sizes(budget, arrived, editor)
     if budget.binds_thinking:
         new = unvoided(new, _is_edited(budget))
-    handover = Handover(budget, taken.parts)
-    if cut := {part.ref for part in planned(new) if (part.kind, part.type) == ("excerpt", ResultBlock.TYPE)}:
-        handover.write([part for part in taken.parts if part.ref in cut and part.is_result])
+    if cut := {slot for slot in new if slot.size < slot.part.tokens or slot.part.kind == "excerpt"}:
+        record.write(step for step in steps_of(_slots(window.parts) + new) if not cut.isdisjoint(step.slots))
 
     # `old` stays as it is. Once the window must change, all of it is in `new`.
     old: Sequence[Part] = window.parts
@@ -43,14 +43,18 @@ def compress(state: State, selection: Selection, answers: Mapping[str, Answer] |
     if any(slot.new and is_summary(slot.part) for slot in new):
         new, gone = after_summary(_slots(old) + new)
         old, reason = (), "the provider summarised the conversation"
-        handover.write(gone)
-        editor.record("summarised", [(part.ref, part.tokens) for part in gone if part.ref])
+        record.write(steps_of(gone))
+        editor.record("summarised", [(slot.part.ref, slot.part.tokens) for slot in gone if slot.part.ref])
     pad = _scratchpad(budget, editor)
     extra = _changed_scratchpad(pad, (*old, *(slot.part for slot in new))) if budget.final else []
     free = budget.room - total(old) - size_of(new) - total(extra)
     retrieved = Retrieved(budget, (*old, *planned(new)))
-    if why := trigger_for(budget, old, new, free, retrieved.tokens):
-        made = Rewrite(budget, _slots(old) + new, pad, editor, handover).run(why)
+    why = trigger_for(budget, old, new, free, retrieved.tokens)
+    if reason and not why and not is_server_side(state.setup) and record.is_missing_from(planned(new)):
+        why = Trigger(reason, budget.room, is_gentle=True)
+    if why:
+        why = replace(why, is_edited=bool(reason))
+        made = Rewrite(budget, _slots(old) + new, pad, editor, record).run(why)
         old, reason, extra = (), reason or why.reason, []
         retrieved = Retrieved(budget, (slot.part for slot in made))
     else:
@@ -67,7 +71,7 @@ def compress(state: State, selection: Selection, answers: Mapping[str, Answer] |
         rewrite=reason,
         parts=tuple(parts),
         frame=None if budget.frame == window.frame else budget.frame,
-        carry=handover.carry(),
+        carry=record.carry(),
         outside=window.outside + editor.outside,
         reads=editor.reads(parts),
         edits=tuple(editor.edits),
@@ -97,7 +101,7 @@ def _scratchpad(budget: Budget, editor: Editor) -> Part | None:
     if pad.tokens <= (limit := max(LEAST, budget.room // 3)):
         return pad
     editor.warnings.append("The scratchpad takes more than a third of the room, so its middle is left out.")
-    return excerpt(pad, limit, budget.pointer).model_copy(update={"kind": "scratchpad"})
+    return quoting(pad, text, limit, budget.pointer, "scratchpad")
 
 
 def _changed_scratchpad(pad: Part | None, parts: Sequence[Part]) -> list[Part]:

@@ -6,10 +6,12 @@ from functools import cached_property
 
 from fourfold.core.compress.budget import Budget
 from fourfold.core.compress.shrink.excerpts import excerpt
+from fourfold.core.compress.signs import files_in
 from fourfold.core.compress.steps import Slot, calls_by_id, size_of
 from fourfold.core.text.tokens import head, tail
 from fourfold.core.window.content import BLOCK_OVERHEAD, block_text, inner, reworded
 from fourfold.core.window.intake import is_spoken
+from fourfold.core.window.speakers import own_words
 from fourfold_schemas.blocks import TextBlock
 from fourfold_schemas.isolation import Read, Section
 from fourfold_schemas.receipt import Edit, EditType
@@ -39,6 +41,11 @@ class Editor:
     def call_of(self, result: Part) -> Part | None:
         return self._calls.get(result.as_result.call_id)
 
+    def is_file(self, part: Part) -> bool:
+        """Whether a result is a file's text, which an agent must see as it is to edit it."""
+        call = self.call_of(part) if part.is_result else None
+        return call is not None and (bool(files_in(call.as_call)) or block_text(part.block).endswith("\n"))
+
     def record(self, kind: EditType, items: Sequence[tuple[str, int]], *, lost: bool = True) -> None:
         """`items` are references, each with the raw tokens that it gave up."""
         if items:
@@ -60,7 +67,7 @@ class Editor:
             if slot in newest and _is_readable(slot):
                 pieces = self._material(slot, newest)
             else:
-                pieces = [_like(slot, excerpt(part, slot.size, self.budget.pointer))]
+                pieces = [_like(slot, excerpt(part, slot.size, self.budget.pointer, is_file=self.is_file(part)))]
             if part.ref:
                 self.record("excerpted", [(part.ref, part.tokens - sum(piece.part.tokens for piece in pieces))])
             if part.pin:
@@ -88,8 +95,9 @@ class Editor:
 
     def _asked(self) -> str:
         parts = (*self.budget.state.window.parts, *self.new)
-        said = (part for part in reversed(parts) if is_spoken(part) and part.is_text and part.kind != "finding")
-        return next((head(block_text(part.block), _QUESTION // 2) for part in said), "")
+        texts = (part for part in reversed(parts) if is_spoken(part) and part.is_text and part.kind != "finding")
+        said = (own_words(block_text(part.block), after_result=part.after_result) for part in texts)
+        return head(next(filter(None, said), ""), _QUESTION // 2)
 
     def _material(self, slot: Slot, newest: Sequence[Slot]) -> list[Slot]:
         """A slot for a finding. A person's question may be the start or the end of the same text, so those stay."""
@@ -101,7 +109,7 @@ class Editor:
             [_like(slot, reworded(part, "excerpt", words))] if words.strip() else [] for words in (start, end)
         )
         size = slot.size - size_of(before + after)
-        shown = excerpt(part, size, self.budget.pointer)
+        shown = excerpt(part, size, self.budget.pointer, is_file=self.is_file(part))
         if part.is_result and (call := self.call_of(part)):
             question = f"{self._asked()}\n{head(block_text(call.block), _QUESTION // 4)}"
         else:

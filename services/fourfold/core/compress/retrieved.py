@@ -4,9 +4,10 @@ from collections.abc import Iterable, Sequence
 
 from fourfold.core.compress.budget import Budget
 from fourfold.core.compress.editor import Editor
-from fourfold.core.compress.shrink.excerpts import excerpt
+from fourfold.core.compress.shrink.excerpts import quoting
 from fourfold.core.compress.steps import WHOLE
 from fourfold.core.window.attachments import Attachment, attach, fitting
+from fourfold.core.window.citations import cited
 from fourfold.core.window.content import block_text
 from fourfold_schemas.isolation import Section
 from fourfold_schemas.receipt import Edit, Passage
@@ -51,9 +52,9 @@ class Retrieved:
             chosen = fitting(kind, sorted(hits, key=lambda hit: not (hit.strong or self.eager)), limit)
             strong = [hit for hit in hits if hit.strong]
             if kind == "passages" and limit >= _LEAST_READ and any(hit not in chosen for hit in strong):
-                part = excerpt(attach(kind, strong, n), limit, self.budget.pointer).model_copy(update={"kind": kind})
-                chosen, size = strong, limit
                 text, sections = _joined(strong)
+                part = quoting(attach(kind, strong, n), text, limit, self.budget.pointer)
+                chosen, size = strong, limit
                 editor.read(part, limit, text=text, sections=sections)
             elif chosen:
                 part = attach(kind, chosen, n)
@@ -109,7 +110,7 @@ def passages_shown(budget: Budget, parts: Iterable[Part]) -> tuple[Passage, ...]
     """This turn's passages that the window holds, whether it attached them or an earlier turn did."""
     hits = budget.selection.passages[: budget.policy.max_passages]
     seen = {source for part in parts for source in part.sources} if hits else set()
-    return tuple(Passage(document=hit.document or hit.id, score=hit.score) for hit in hits if hit.id in seen)
+    return tuple(cited(hit) for hit in hits if hit.id in seen)
 
 
 def place_for(parts: Sequence[Part], first: int) -> int | None:

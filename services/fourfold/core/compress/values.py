@@ -39,18 +39,3 @@ def is_figure(value: str) -> bool:
 def is_identifier(value: str) -> bool:
     """A value that names one thing, and that nobody could guess."""
     return "@" in value or (len(value) > 3 and _DIGIT.search(value) is not None and not is_figure(value))
-
-
-def around(text: str, at: int, width: int) -> str:
-    """About `width` characters of `text` around `at`, cut between words where it has them."""
-    if len(text) <= width:
-        return text
-    start = max(0, min(at - width // 2, len(text) - width))
-    end = start + width
-    if start and (space := text.find(" ", start, at)) >= 0:
-        start = space + 1
-    if end < len(text) and (word := _WORD.match(text, max(text.rfind(" ", at, end) + 1, at))) and word.end() > end:
-        end = min(word.end(), end + _LONGEST)
-    elif end < len(text) and (space := text.rfind(" ", at + 1, end + 1)) >= 0:
-        end = space
-    return "…" * (start > 0) + text[start:end] + "…" * (end < len(text))

@@ -3,19 +3,21 @@
 from collections.abc import Iterable, Sequence
 
 from fourfold.core.text.tokens import count, head
-from fourfold.core.window.content import block_text
+from fourfold.core.window.content import block_text, text_block
 from fourfold.core.window.intake import is_spoken
+from fourfold.core.window.speakers import own_words
 from fourfold_schemas.window import Part
 
 _KNOWN = ("note", "memories")
 
 
 def brief(parts: Sequence[Part]) -> str:
-    """The goal, pins, the note with its ledger, memories, and what the person last wrote, in about 2,000 tokens.
+    """The goal, pins, the record, memories, and what the person last wrote, in about 2,000 tokens.
 
     The system prompt, the assistant's replies, tool results and documents stay out.
     """
-    spoken = [part for part in parts if is_spoken(part) and part.is_text and part.kind in ("message", "excerpt")]
+    texts = (part for part in parts if is_spoken(part) and part.is_text and part.kind in ("message", "excerpt"))
+    spoken = [said for part in texts if (said := _in_own_words(part)).block["text"]]
     goal = [part for part in spoken if part.n == spoken[0].n]
     later = [part for part in spoken[len(goal) :] if not part.pin]
     sections = {
@@ -25,6 +27,12 @@ def brief(parts: Sequence[Part]) -> str:
         "The person also wrote": _newest(later, 300),
     }
     return "\n\n".join(f"{title}:\n{text}" for title, text in sections.items() if text)
+
+
+def _in_own_words(part: Part) -> Part:
+    return part.model_copy(
+        update={"block": text_block(own_words(block_text(part.block), after_result=part.after_result))}
+    )
 
 
 def _newest(parts: Iterable[Part], room: int) -> str:

@@ -1,24 +1,27 @@
-"""A model's note, checked against its source: what it invented or altered goes, and what it dropped comes back."""
+"""A model's note, checked against what the model read. A line that its sources do not bear out is left out."""
 
 from collections.abc import Iterator, Sequence
 
 from pydantic import BaseModel
 
-from fourfold.core.compress.note import lines as note
-from fourfold.core.compress.note.quotations import quotations
+from fourfold.core.compress.note.material import ShownText
+from fourfold.core.compress.note.showing import shown
 from fourfold.core.compress.values import numbers_in, values_in
-from fourfold.core.window.content import block_text
-from fourfold.core.window.intake import is_spoken
-from fourfold_schemas.handover import Line, Note, NoteField
-from fourfold_schemas.log import Prompt
-from fourfold_schemas.window import Part
+from fourfold.core.text.credentials import redacted
+from fourfold.core.text.tokens import count
+from fourfold_schemas.handover import Note, NoteField, NoteLine
 
-_LONGEST = 400
+_LONGEST = 500
+_FAILED = "FAILED: "
 
 
 class Item(BaseModel):
     text: str
-    source: int
+    sources: list[int]
+
+
+class Action(Item):
+    failed: bool
 
 
 class Correction(BaseModel):
@@ -34,7 +37,8 @@ class Conflict(BaseModel):
 class Written(BaseModel):
     """A handover note."""
 
-    goal: list[Item]
+    rules: list[Item]
+    done: list[Action]
     facts: list[Item]
     commitments: list[Item]
     corrections: list[Correction]
@@ -42,83 +46,79 @@ class Written(BaseModel):
     open: list[Item]
 
 
-def verified(written: Written, before: Note, parts: Sequence[Part], prompt: Prompt, limit: int) -> Note:
-    """The note that covers `parts`, within `limit` raw tokens. `before` is the one that the model started from."""
-    source = _Source(before, parts)
-    lines = list(source.lines(written))
-    quoted = note.merged(before.lines, quotations(parts, prompt))
-    # Only the model can tell that a question was settled, or that a passing wish has changed.
-    lasting = [line for line in quoted if line.field != "Open" and line.weight > 1 + (line.field == "Goal")]
-    restored = [line for line in lasting if not _is_kept(line, lines)]
-    # A quotation says all that the model's line from the same message does, and more.
-    lines = [line for line in lines if not any(_is_kept(line, [other]) for other in restored)]
-    claims: dict[NoteField, Sequence[object]] = {"Commitments": written.commitments, "Corrections": written.corrections}
-    through = max(part.n for part in parts)
-    none = tuple(field for field, items in claims.items() if not items)
-    result = Note(lines=(*lines, *restored), through=through, unread=before.unread, none=none)
-    return note.rolled(result, (), 0, limit)
-
-
-def _is_kept(line: Line, others: Sequence[Line]) -> bool:
-    """Whether `others` say what `line` does. An instruction counts only word for word: a lost "not" reverses it."""
-    links = [link for other in others for link in note.chain(other)]
-    text = "\n".join(link.text for link in links)
-    if line.earlier and not any(other.earlier and other.n == line.n for other in others):
-        return False
-    if line.field == "Goal":
-        firm = "\n".join(link.text for link in links if link.weight >= line.weight)
-        return _plain(line.text).strip("….!") in _plain(firm)
-    values = {value for link in note.chain(line) for value in values_in(link.text)}
-    if not values <= set(values_in(text)):
-        return False
-    return bool(values and line.field == "Facts") or any((link.n, link.field) == (line.n, line.field) for link in links)
+def verified(written: Written, before: Note, read: Sequence[ShownText], limit: int) -> Note:
+    """The note that covers `read`, within `limit` raw tokens. `before` is the one that the model started from."""
+    lines = []
+    for line in _Sources(before, read).lines(written):
+        if (limit := limit - count(shown(line))) < 0:
+            break
+        lines.append(line)
+    return Note(lines=tuple(lines), through=max(one.n for one in read))
 
 
 def _plain(text: str) -> str:
     return " ".join(text.replace("’", "'").casefold().split())
 
 
-class _Source:
-    """What the model was shown, by message."""
+class _Sources:
+    """What the model was shown, by message. A call and its result count as one source."""
 
-    def __init__(self, before: Note, parts: Sequence[Part]) -> None:
+    def __init__(self, before: Note, read: Sequence[ShownText]) -> None:
+        noted = [link for line in before.lines for link in line.chain]
+        self.steps = {link.n: link.n for link in noted} | {one.n: one.step for one in read}
         self.texts: dict[int, str] = {}
-        self.spoken: dict[int, str] = {}
-        said = [(link.n, link.text, link.quoted) for line in before.lines for link in note.chain(line)]
-        for n, text, spoken in (*said, *((part.n, block_text(part.block), is_spoken(part)) for part in parts)):
-            self.texts[n] = f"{self.texts.get(n, '')}\n{text}"
-            if spoken:
-                self.spoken[n] = f"{self.spoken.get(n, '')}\n{_plain(text)}"
-        self.values = {n: _exact(text) for n, text in self.texts.items()}
+        for n, text in (*((link.n, link.text) for link in noted), *((one.n, one.text) for one in read)):
+            self.texts[self.steps[n]] = f"{self.texts.get(self.steps[n], '')}\n{text}"
+        self.values = {step: _exact(text) for step, text in self.texts.items()}
+        self.own_words = [(link.n, _plain(link.text)) for link in noted if link.quoted]
+        self.own_words += [(one.n, _plain(one.text)) for one in read if one.speaker == "user"]
+        self.outcomes: dict[int, list[bool]] = {}
+        for one in (one for one in read if one.speaker.startswith("tool result")):
+            self.outcomes.setdefault(one.step, []).append(one.failed)
 
-    def lines(self, written: Written) -> Iterator[Line]:
-        for item in written.goal:
-            words = _plain(item.text).strip('"“”')
-            places = [n for n, text in self.spoken.items() if words and words in text]
-            if places and (line := self._line("Goal", Item(text=item.text.strip('"“”'), source=places[0]), 2)):
-                yield line.model_copy(update={"quoted": True})
-        singles: dict[NoteField, list[Item]] = {
-            "Facts": written.facts,
-            "Commitments": written.commitments,
-            "Open": written.open,
-        }
-        for field, items in singles.items():
-            yield from filter(None, (self._line(field, item, 2 if field == "Open" else 3) for item in items))
+    def lines(self, written: Written) -> Iterator[NoteLine]:
+        """What would mislead most by its absence comes first."""
+        yield from filter(None, map(self._rule, written.rules))
         pairs: list[tuple[NoteField, Item, Item]] = [("Corrections", c.old, c.new) for c in written.corrections]
         for field, first, second in pairs + [("Facts", c.first, c.second) for c in written.conflicts]:
-            earlier, later = self._line(field, first, 3), self._line(field, second, 3)
+            earlier, later = self._line(field, first), self._line(field, second)
             if earlier and later and (field == "Facts" or earlier.n <= later.n):
                 yield later.model_copy(update={"earlier": earlier})
+        yield from filter(None, (self._line("Commitments", item) for item in written.commitments))
+        yield from filter(None, map(self._action, reversed(written.done)))
+        yield from filter(None, (self._line("Open", item) for item in written.open))
+        yield from filter(None, (self._line("Facts", item) for item in written.facts))
 
-    def _line(self, field: NoteField, item: Item, weight: int) -> Line | None:
-        """None unless one message holds every value of the item. A wrong message number is put right."""
-        text = " ".join(item.text.split())
-        values = _exact(text)
-        holders = [n for n, held in self.values.items() if values <= held]
-        if not text or len(text) > _LONGEST or not holders or (item.source not in holders and not values):
+    def _rule(self, item: Item) -> NoteLine | None:
+        """Only whole sentences of the person's own count: a lost "do not" would reverse one."""
+        words = " ".join(item.text.strip('"“” ').split())
+        for n, text in reversed(self.own_words):
+            at = text.find(_plain(words)) if words else -1
+            if at == 0 or (at > 0 and text[:at].rstrip()[-1:] in ".!?。！？"):
+                return NoteLine(field="Rules", n=n, text=words)
+        return None
+
+    def _action(self, item: Action) -> NoteLine | None:
+        """An action whose last result was a failure cannot be noted as a success."""
+        line = self._line("Done", item)
+        results = [self.outcomes[step] for step in sorted(self._cited(item)) if step in self.outcomes]
+        if line is None or (results and all(results[-1]) and not item.failed):
             return None
-        n = item.source if item.source in holders else holders[0]
-        return Line(field=field, n=n, text=text, quoted=False, weight=weight)
+        return line.model_copy(update={"text": _FAILED * item.failed + line.text.removeprefix(_FAILED)})
+
+    def _line(self, field: NoteField, item: Item) -> NoteLine | None:
+        """None unless its sources hold every value in it. A wrong message number is put right."""
+        text = " ".join(item.text.split())
+        values, steps = _exact(text), self._cited(item)
+        if not text or len(text) > _LONGEST or redacted(text) != text:
+            return None
+        if steps and values <= set().union(*(self.values[step] for step in steps)):
+            return NoteLine(field=field, n=max(n for n in item.sources if n in self.steps), text=text, quoted=False)
+        holder = next((step for step, held in self.values.items() if values and values <= held), None)
+        return None if holder is None else NoteLine(field=field, n=holder, text=text, quoted=False)
+
+    def _cited(self, item: Item) -> set[int]:
+        return {self.steps[n] for n in item.sources if n in self.steps}
 
 
 def _exact(text: str) -> set[str]:

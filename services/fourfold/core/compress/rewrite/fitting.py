@@ -1,11 +1,13 @@
 """Fitting what is promised into the room. Promises give way in a fixed order, and pins last of all."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 
 from fourfold.core.compress.budget import Budget
+from fourfold.core.compress.rewrite.promises import answered_by, latest_aside, promise
 from fourfold.core.compress.shrink.excerpts import BARE, LEAST
 from fourfold.core.compress.shrink.sizing import level
-from fourfold.core.compress.steps import WHOLE, Slot, Step, opening_of, promise, size_of, slots_of
+from fourfold.core.compress.steps import WHOLE, Slot, Step, opening_of, size_of, slots_of
 from fourfold.core.window.models import budget_of, scaled
 from fourfold_schemas.errors import FourfoldError
 
@@ -13,18 +15,26 @@ _OVERSIZED = 0.55
 """Of the room. An old message that kept more would bring a rewrite on nearly every turn."""
 
 
-def fit_promised(budget: Budget, steps: Sequence[Step], room: int, reserve: int) -> None:
-    """Mark the promised steps, and size them to fit `room`, with `reserve` to spare if that breaks no promise."""
+def fit_promised(budget: Budget, steps: Sequence[Step], room: int, reserve: int, mark: int) -> None:
+    """Mark the promised steps, and size them to fit `room`.
+
+    Each gap between them gets `mark` tokens, and the record gets `reserve` if that breaks no promise.
+    """
     promise(steps, budget.quarter, budget.policy.keep_turns)
     most, opening, latest = int(budget.room * _OVERSIZED), opening_of(steps), opening_of(steps[::-1])
+    answered = answered_by(latest, steps)
     for step in [step for step in steps if step.promised]:
         if step.is_reply:
             said = [slot for slot in step.slots if slot.part.role == "assistant"]
-            level(said, budget.quarter, lambda slot: slot.size if slot.recent or slot.part.pin else LEAST)
+            share = budget.quarter // 2 if step is answered and latest is not steps[-1] else budget.quarter
+            level(said, max(share, LEAST), lambda slot: slot.size if slot.recent or slot.part.pin else LEAST)
         elif step is not steps[-1] and not step.is_pinned:
-            answered = step is not latest and any(slot.part.kind not in WHOLE for slot in step.slots)
-            own = _whole([step], most)
-            level(step.slots, budget.quarter if answered else most, _floor(own))
+            was_read = step is not latest and any(slot.part.kind not in WHOLE for slot in step.slots)
+            level(step.slots, budget.quarter if was_read else most, _floor(_whole([step], most)))
+
+    def gaps() -> int:
+        published = [step for step in steps if step.is_published and step.promised]
+        return sum(after.n > before.last + 1 for before, after in pairwise(published))
 
     def fits(limit: int, keeps: set[Slot], least: int = LEAST) -> bool:
         slots = slots_of(step for step in steps if step.promised)
@@ -36,18 +46,20 @@ def fit_promised(budget: Budget, steps: Sequence[Step], room: int, reserve: int)
         return False
 
     pinned = [step for step in steps if step.is_pinned]
-    pins, first, last = _whole(pinned, most), _whole([opening], most), _whole([latest], most)
+    pins, first, last = _whole(pinned, most), _whole([opening], most), _whole([latest, latest_aside(steps)], most)
     recent = {slot for slot in slots_of(steps) if slot.recent}
-    wishes = [pins | first | last | recent | _whole(pinned, room), pins | first | last | recent]
-    if any(fits(limit, keeps) for keeps in wishes for limit in (room - reserve, room)):
+    standing = _whole((step for step in steps if step.promised and step.speaker == "standing"), most)
+    usual, marks = pins | first | last | recent, mark * gaps()
+    limits = (room - marks - reserve * bool(marks), room - marks)
+    if any(fits(limit, keeps) for keeps in (usual | standing | _whole(pinned, room), usual) for limit in limits):
         return
-    if fits(room, pins | first | recent) or fits(room, pins | last | recent):
+    if any(fits(room - marks, pins | end | recent) for end in (first, last)):
         return
     for slot in recent:
         slot.recent = False
     promise(steps, 0, 0)
     wishes = [pins | first | last, pins | last, pins | first, pins, *([set[Slot]()] if len(pinned) == 1 else [])]
-    if not any(fits(room, keeps, least) for keeps in wishes for least in (LEAST, BARE)):
+    if not any(fits(room - mark * gaps(), keeps, least) for keeps in wishes for least in (LEAST, BARE)):
         raise _too_much(budget, [step for step in steps if step.promised], pins, room)
 
 

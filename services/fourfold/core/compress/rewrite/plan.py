@@ -1,213 +1,218 @@
 """A rewrite: keep what is promised, then free a lot at once, so that many turns can extend the result."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 from fourfold.core.compress.budget import Budget
 from fourfold.core.compress.editor import Editor
-from fourfold.core.compress.note.handover import PREFACE, Handover
-from fourfold.core.compress.note.quotations import is_courtesy
+from fourfold.core.compress.record.record import BAR, FRAME, MARK, PRESSED_BAR, Recorder
 from fourfold.core.compress.retrieved import Retrieved
-from fourfold.core.compress.rewrite.clearing import clearable, cleared, mark_repeats, uses_of
+from fourfold.core.compress.rewrite.clearing import clear_old_results
+from fourfold.core.compress.rewrite.files import edits_by_match, files_in_use
 from fourfold.core.compress.rewrite.fitting import fit_promised
 from fourfold.core.compress.rewrite.server_side import without_summaries
 from fourfold.core.compress.rewrite.thinking import last_reply, with_intact_thinking
 from fourfold.core.compress.rewrite.triggers import Trigger
-from fourfold.core.compress.shrink.minify import tabled
 from fourfold.core.compress.steps import Slot, Step, opening_of, planned, size_of, slots_of, steps_of
-from fourfold.core.window.content import added, block_text, total
-from fourfold.core.window.intake import is_spoken
+from fourfold.core.window.content import added, total
 from fourfold_schemas.receipt import Edit, EditType
 from fourfold_schemas.window import Part
 
-# Tuned on tau-bench and mini-SWE-agent runs.
-FILL = 0.55
-"""Of the room that the promised steps leave, the share that older material may keep."""
-LEDGER_FILL = 0.3
-"""The ledger may take this much more, for values that are worth it."""
-_PRESSED_NOTE = 120
-_FOLDED = 3
+# Tuned on tau-bench, mini-SWE-agent and SWE-smith runs. Each is a share of the room that the promised steps leave.
+FILL = 0.25
+"""Older steps and the record take this much between them."""
+MORE, _MORE_TOKENS = 0.15, 520
+"""The record may take this much more, and these raw tokens, for what is worth it."""
+GROWTH = 0.75
+"""Until they take this much, the record only grows at its end, and the prompt cache keeps all before that."""
+_MOST = 0.85
+"""All that is not promised, even with large files in use."""
+FILES, WANTED = 0.65, 0.1
+"""Files in use, and the uses that `policy.clear` wants kept."""
+LEAST_KEPT = 0.37
+"""Of the budget. An agent that is left with less reads everything again."""
+_USUAL_RECORD = 2500
+_RECORD_LEFT = 2000
+"""Raw tokens of the record that files may not take."""
+_RECORDED = 0.17
+"""About the share of its tokens that a step keeps as it enters the record."""
 
 
 class Rewrite:
-    """Levers are tried lightest first: clearing old tool results, and then the note in place of old turns."""
+    """Steps shorten with age: whole at first, then ever shorter in the record, and at last a marked gap."""
 
     def __init__(
-        self, budget: Budget, slots: Sequence[Slot], pad: Part | None, editor: Editor, handover: Handover
+        self, budget: Budget, slots: Sequence[Slot], pad: Part | None, editor: Editor, record: Recorder
     ) -> None:
-        self.budget, self.before, self.pad, self.editor, self.handover = budget, slots, pad, editor, handover
+        self.budget, self.before, self.pad, self.editor, self.record = budget, slots, pad, editor, record
         self.room = budget.room - (pad.tokens if pad else 0)
-        self.steps = steps_of(self._staying(without_summaries(slots)))
-        self.gone: set[Step] = set()
-        self.changed: dict[Slot, Part] = {}
-        self.written: set[Slot] = set()
+        self._floor = 0
 
     def run(self, trigger: Trigger) -> list[Slot]:
-        budget, steps = self.budget, self.steps
-        oversized = any(slot.size < slot.part.tokens and not slot.part.is_result for slot in self.before)
-        fit_promised(budget, steps, self.room, (PREFACE + budget.note * oversized) * (len(steps) > 1))
-        promised = slots_of(step for step in steps if step.promised)
-        self.older = [step for step in steps if not step.promised]
-        self.uses = uses_of(slots_of(steps), budget.policy.clear)
-        mark_repeats(self.uses)
-        self._write([slot for slot in promised if slot.size < slot.part.tokens])
-        left, wanted = self.room - size_of(promised), Retrieved(budget, planned(promised)).tokens
-        keep = budget.policy.clear.keep
-        if trigger.ceiling is None and (spare := self._clear(keep, left - wanted, lightly=True)) >= 0:
-            freed = sum(slot.size - part.tokens for slot, part in self.changed.items())
-            return self._assembled(self._note(min(spare, self._shown() + freed // 3)))
-        open_room = max(0, left - budget.room + (trigger.ceiling or budget.room))
-        spare, more = int(FILL * open_room) - wanted, int(LEDGER_FILL * open_room)
-        for most in () if trigger.noted else dict.fromkeys((keep, 0)):
-            if (after := self._clear(most, spare)) >= 0 and self._handover_fits(after):
-                note = self._note(after + more)
-                self._fold(after - total(note))
-                return self._assembled(note)
-        return self._assembled(self._noted(spare, more, left, wanted))
-
-    def _staying(self, slots: Sequence[Slot]) -> list[Slot]:
-        """What Fourfold added is made afresh, but for the hits of a question that a tool loop is still working on."""
-        asked = max((slot.part.n for slot in slots if is_spoken(slot.part)), default=0)
-        hits = [slot for slot in slots if slot.part.sources and slot.part.n == asked]
-        thoughts = [] if self.budget.binds_thinking else [s for s in last_reply(slots) if s.part.is_thinking]
-        stay = {slot for some in (hits, thoughts) if size_of(some) <= self.budget.quarter for slot in some}
-        return [
-            slot
-            for slot in slots
-            if slot in stay
-            or not (slot.part.sources or slot.part.kind in ("note", "scratchpad") or slot.part.is_thinking)
-        ]
-
-    def _kept(self) -> list[Slot]:
-        kept = slots_of(step for step in self.steps if step not in self.gone)
-        return [Slot(part, part.tokens) if (part := self.changed.get(slot)) else slot for slot in kept]
-
-    def _older_size(self) -> int:
-        kept = slots_of(step for step in self.older if step not in self.gone)
-        return sum(self.changed[slot].tokens if slot in self.changed else slot.size for slot in kept)
-
-    def _write(self, slots: Sequence[Slot]) -> None:
-        if fresh := [slot for slot in slots if slot not in self.written]:
-            self.handover.write([slot.part for slot in fresh])
-            self.written.update(fresh)
-
-    def _write_leaving(self) -> None:
-        self._write([slot for step in self.older for slot in step.slots if step in self.gone or slot in self.changed])
-
-    def _handover_fits(self, limit: int) -> bool:
-        if not self.handover.fits(limit):  # Before the work of writing more to it.
-            return False
-        self._write_leaving()
-        return self.handover.fits(limit)
-
-    def _note(self, limit: int, *, pressed: bool = False) -> list[Part]:
-        """No part at all while nothing has left the window."""
-        self._write_leaving()
-        if not (self.gone or self.changed or self.budget.state.window.outside):
-            return []
-        goal = opening_of(self.steps) if self.gone else None
-        part = self.handover.part(planned(self._kept()), limit, goal.slots if goal else (), pressed=pressed)
-        return [part] if part else []
-
-    def _clear(self, keep: int, spare: int, *, lightly: bool = False) -> int:
-        """Plan to clear all but the newest `keep` uses. Returns what is left of `spare`. `lightly` removes no step."""
-        budget, older = self.budget, set(slots_of(self.older))
-        self.gone, self.changed = set() if lightly else self._superseded(keep), {}
-        uses = [use for use in clearable(self.uses, keep) if use.result in older]
-        if not budget.policy.clear.clear_tool_inputs and self._older_size() - size_of(u.result for u in uses) > spare:
-            return -1
-        self.changed = {s: p for use in uses for s, p in cleared(use, budget.policy.clear, budget.pointer).items()}
-        return spare - self._older_size()
-
-    def _shown(self) -> int:
-        return max(PREFACE, total(slot.part for slot in self.before if slot.part.kind == "note"))
-
-    def _superseded(self, keep: int) -> set[Step]:
-        uses = self.uses[: max(0, len(self.uses) - keep)]
-        stale = {use.result for use in uses if use.repeated_by and not use.excluded}
-        results = {step: {slot for slot in step.slots if slot.part.is_result} for step in self.older}
-        return {step for step, slots in results.items() if slots and slots <= stale}
-
-    def _fold(self, spare: int) -> None:
-        """The newest of the cleared results come back as tables or folded logs, if those are small enough."""
-        for use in [use for use in reversed(self.uses) if use.result in self.changed][:_FOLDED]:
-            part = use.result.part
-            table = part if part.kind == "excerpt" or use.repeated_by else tabled(part, self.budget.pointer(part.ref))
-            if table is not part and table.tokens <= min(spare, part.tokens // 2):
-                self.changed[use.result] = table
-                spare -= table.tokens
-
-    def _noted(self, spare: int, more: int, left: int, wanted: int) -> list[Part]:
-        """Old turns give way to the note. What people wrote is the last to leave."""
-        budget, self.changed, self.gone = self.budget, {}, set(self.older)
-        least = PREFACE + budget.note
-        if left - wanted < least and wanted:
-            return self._note(min(left, max(left - wanted, PREFACE + min(budget.note, _PRESSED_NOTE))), pressed=True)
-        people = self._people()
-        self._keep(people, int((spare - least) * (0.5 if self.uses else 0.8)))
-        if everyone := self.gone.isdisjoint(people):
-            excluded = {use.result for use in self.uses if use.excluded}
-            loaded = [step for step in reversed(self.older) if not excluded.isdisjoint(step.slots)]
-            self._keep(loaded, (spare - least - self._older_size()) // 2)
-        note = self._note(min(left, max(least, spare + more - self._older_size())))
-        if everyone and budget.policy.clear.keep:
-            newest = {use.result for use in self.uses[-budget.policy.clear.keep :]}
-            steps = [step for step in reversed(self.older) if not newest.isdisjoint(step.slots)]
-            self._keep(steps, spare - self._older_size() - total(note))
-        return note
-
-    def _people(self) -> list[Step]:
-        """Older messages of people and then of the system, newest first, without pleasantries and repeats."""
-        said = {_words(step) for step in self.steps if step.promised and not step.is_reply}
-        people = []
-        for step in reversed(self.older):
-            if step.is_spoken or step.slots[0].part.role == "system":
-                if not (words := _words(step)) or not (words in said or is_courtesy(words)):
-                    people.append(step)
-                said.add(words)
-        return sorted(people, key=lambda step: not step.is_spoken)
-
-    def _keep(self, steps: Sequence[Step], spare: int) -> None:
-        for step in steps:
-            if step in self.gone and step.size <= spare:
-                self.gone.remove(step)
-                spare -= step.size
-
-    def _assembled(self, note: list[Part]) -> list[Slot]:
-        """The handover goes just before the newest messages, so that it reads in its place in time."""
-        self._record(note)
-        kept = [step for step in self.steps if step not in self.gone]
-        at = next((at for at, step in enumerate(kept) if any(slot.recent for slot in step.slots)), len(kept) - 1)
-        while at > 0 and kept[at - 1].slots[0].part.role == "system":
-            at -= 1
-        ours = [*note, *([self.pad] if self.pad else [])]
-        if kept and kept[0].slots[0].part.role != "user":
-            at, ours = 0, ours or [added("repair", 0, "[The conversation starts.]")]
-        slots, split = self._kept(), len(slots_of(kept[:at]))
-        made = self.editor.apply([*slots[:split], *(Slot(part, part.tokens) for part in ours), *slots[split:]])
+        if trigger.ceiling is None:
+            slots = clear_old_results(self.budget, self._with_thinking_left(self.before), self.record, self.editor)
+        else:
+            slots = self._shortened(trigger, trigger.ceiling)
+        made = self.editor.apply(slots)
         if not self.budget.binds_thinking:
             return made
         return with_intact_thinking(made, self.before, self.budget.room - size_of(made))
 
-    def _record(self, note: list[Part]) -> None:
-        kinds: dict[EditType, list[tuple[str, int]]] = {"cleared": [], "folded": [], "pruned": [], "evicted": []}
-        repeated = {use.result for use in self.uses if use.repeated_by}
-        for step in self.older:
-            for slot in step.slots:
-                part, after = slot.part, None if step in self.gone else self.changed.get(slot, slot.part)
-                if part.ref is None or after is part:
-                    continue
+    def _shortened(self, trigger: Trigger, ceiling: int) -> list[Slot]:
+        budget, steps = self.budget, steps_of(self._staying(without_summaries(self.before)))
+        fit_promised(budget, steps, self.room, FRAME + budget.note, MARK)
+        promised = {step for step in steps if step.promised}
+        left = self.room - size_of(slots_of(promised))
+        wanted = Retrieved(budget, planned(slots_of(step for step in steps if step.promised))).tokens
+        free = max(0, left - budget.room + ceiling)
+        self._floor = 0 if wanted else int(LEAST_KEPT * (ceiling + budget.prompt)) - budget.prompt
+        if not (wanted or trigger.is_edited) and (slots := self._extended(steps, free)):
+            return slots
+        fill = (free if trigger.is_gentle else int(FILL * free)) - wanted
+        older = self._older(steps, free, fill)
+        spent = size_of(slots_of(older))
+        least = min(left - spent, FRAME + budget.note + MARK * len(older))
+        more = int(MORE * free) + min(_MORE_TOKENS // (1 + budget.is_chat), int(free * (_MOST - FILL - MORE)))
+        usual = max(fill, 0) + more
+        limit = min(
+            budget.record,
+            max(usual - spent, min(usual, _RECORD_LEFT, int(_MOST * free) - spent)),
+            left - spent - wanted,
+        )
+        is_pressed = wanted and limit < least
+        return self._finished(steps, promised | older, max(limit, least), PRESSED_BAR if is_pressed else BAR)
+
+    def _extended(self, steps: Sequence[Step], free: int) -> list[Slot]:
+        """The window as it is to the end of its record, and a record of the steps after that. Empty if too large."""
+        end = max((at + 1 for at, slot in enumerate(self.before) if slot.part.kind == "note"), default=0)
+        head, settled = list(self.before[:end]), set(self.before[:end])
+        early = [step for step in steps if not settled.isdisjoint(step.slots)]
+        later, notes = steps[len(early) :], [slot for slot in head if slot.part.kind == "note"]
+        is_intact = size_of(slots_of(early)) + size_of(notes) == total(slot.part for slot in head)
+        if not (end and is_intact) or self.record.has_news or not any(step.is_published for step in later):
+            return []
+        edited = files_in_use(steps)[0]
+        stay = {step for step in later if step.promised or step in edited}
+        limit = (
+            FRAME + MARK * len(stay) + int(_RECORDED * size_of(slots_of(step for step in later if step not in stay)))
+        )
+        if size_of(notes) + size_of(slots_of(s for s in (*early, *stay) if not s.promised)) + limit > GROWTH * free:
+            return []
+        since = next(step.n for step in later if step.is_published)
+        rest = self._finished(steps, {*early, *stay}, limit, BAR, since, len(early))
+        return rest and head + rest
+
+    def _finished(
+        self, steps: Sequence[Step], kept: set[Step], limit: int, bar: float, since: int = 0, skip: int = 0
+    ) -> list[Slot]:
+        """The steps that are kept, after the first `skip`, with the record from message `since` in their gaps."""
+        settled = total(slot.part for slot in self.before if slot.part.kind == "note") if since else 0
+        floor = self._floor - settled
+        self._top_up(steps[skip:], kept, floor - size_of(slots_of(kept)) - min(limit, _USUAL_RECORD), limit + settled)
+        for is_last in (False, True):
+            staying, gone = [step for step in steps if step in kept], [step for step in steps if step not in kept]
+            self.record.write(_to_record(steps, kept))
+            self.record.skip(step for step in gone if _is_stale(step))
+            if (found := self.record.shown(staying, limit, bar, since)) is None:
+                return []
+            ours = found
+            lacking = floor - size_of(slots_of(kept)) - total(part for parts in ours.values() for part in parts)
+            if is_last or not self._top_up(steps[skip:], kept, lacking, limit + settled):
+                break
+        self._report(gone, [part for parts in ours.values() for part in parts])
+        if self.pad:
+            recent = next(
+                (at for at, step in enumerate(staying) if any(s.recent for s in step.slots)), len(staying) - 1
+            )
+            ours.setdefault(max(ours, default=max(recent, skip)), []).append(self.pad)
+        if staying and staying[0].slots[0].part.role != "user":
+            ours.setdefault(0, [added("repair", 0, "[The conversation starts.]")])
+        placed = ([*(Slot(part, part.tokens) for part in ours.get(at, ())), *s.slots] for at, s in enumerate(staying))
+        return [slot for slots in islice(placed, skip, None) for slot in slots]
+
+    def _top_up(self, steps: Sequence[Step], kept: set[Step], lacking: int, record: int) -> bool:
+        """Keep more of the newest steps, until `lacking` tokens are made up. Says whether it kept any."""
+        spare, before = int(_MOST * self.room) - size_of(slots_of(kept)) - record, len(kept)
+        for step in (step for step in reversed(steps) if not (step in kept or _is_stale(step))):
+            if lacking <= 0 or step.size > spare:
+                break
+            kept.add(step)
+            lacking, spare = lacking - step.size, spare - step.size
+        return len(kept) > before
+
+    def _with_thinking_left(self, slots: Sequence[Slot]) -> list[Slot]:
+        """Thinking leaves, but for that of an open turn where an edit does not void it."""
+        thoughts = [] if self.budget.binds_thinking else [s for s in last_reply(slots) if s.part.is_thinking]
+        stay = set(thoughts if size_of(thoughts) <= self.budget.quarter else ())
+        return [slot for slot in slots if slot in stay or not slot.part.is_thinking]
+
+    def _staying(self, slots: Sequence[Slot]) -> list[Slot]:
+        """What Fourfold added is made afresh, but for the hits of a question that a tool loop is still working on."""
+        hits = [slot for slot in slots if slot.part.sources and not slot.part.ref]
+        asked = opening_of(reversed(steps_of(slots))) if hits else None
+        current = [slot for slot in hits if asked and slot.part.n == asked.n]
+        stale = set(hits) - set(current if size_of(current) <= self.budget.quarter else ())
+        return [s for s in self._with_thinking_left(slots) if not (s in stale or s.part.kind in ("note", "scratchpad"))]
+
+    def _older(self, steps: Sequence[Step], free: int, fill: int) -> set[Step]:
+        """The steps that stay whole without being promised. The newest take what the record does not need."""
+        kept: set[Step] = set()
+        older = [step for step in reversed(steps) if not (step.promised or _is_stale(step))]
+
+        def keep(wanted: Iterable[Step], limit: float) -> None:
+            spare = limit - size_of(slots_of(kept))
+            for step in wanted:
+                if not (step.promised or step in kept) and step.size <= spare:
+                    kept.add(step)
+                    spare -= step.size
+
+        if fill <= 0:
+            return kept
+        if not self.budget.is_chat:
+            policy, (edited, looked_at) = self.budget.policy.clear, files_in_use(steps)
+            uses = [step for step in reversed(steps) if any(part.is_call for part in step.parts)]
+            names = policy.exclude_tools
+            keep(
+                (step for step in uses if any(p.is_call and p.as_call.name in names for p in step.parts)), WANTED * free
+            )
+            files = max(min(FILES * free, _MOST * free - _RECORD_LEFT), WANTED * free)
+            keep(edited, files)
+            keep(uses[: policy.keep], WANTED * free)
+            keep(looked_at, files if edits_by_match(self.budget.state.prompt.tools) else fill - _RECORD_LEFT)
+        leaving = max(0, size_of(slots_of(older)) - fill)
+        recorded = min(self.budget.record, self.record.tokens + FRAME + int(3 * _RECORDED * leaving))
+        spare = fill - recorded - size_of(slots_of(kept))
+        for step in older:
+            if step not in kept and (spare := spare - step.size) < 0:
+                break
+            kept.add(step)
+        return kept
+
+    def _report(self, gone: Sequence[Step], notes: Iterable[Part]) -> None:
+        kinds: dict[EditType, list[tuple[str, int]]] = {"cleared": [], "pruned": [], "evicted": []}
+        for step in gone:
+            for part in (part for part in step.parts if part.ref):
                 is_result = part.is_result and part.kind != "cleared"
-                kind: EditType = "cleared" if is_result else "evicted" if repeated.isdisjoint(step.slots) else "pruned"
-                kind = "folded" if after and after.kind == "excerpt" else kind
-                kinds[kind].append((part.ref, part.tokens - (after.tokens if after else 0)))
+                kind: EditType = "cleared" if is_result else "pruned" if _is_stale(step) else "evicted"
+                kinds[kind].append((str(part.ref), part.tokens))
         for kind, items in kinds.items():
             self.editor.record(kind, items)
-        if note:
-            method = "model" if self.handover.note.through else "extractive"
-            self.editor.edits.append(Edit(move="compress", type="noted", detail=method, tokens=total(note)))
+        if tokens := total(notes):
+            method = "model" if self.record.note.through else "extractive"
+            self.editor.edits.append(Edit(move="compress", type="noted", detail=method, tokens=tokens))
 
 
-def _words(step: Step) -> str:
-    """Empty for a step that holds more than text."""
-    parts = [slot.part for slot in step.slots if slot.part.ref]
-    return "\n".join(block_text(part.block) for part in parts) if all(p.is_text for p in parts) else ""
+def _is_stale(step: Step) -> bool:
+    """A reminder, which leaves no trace. One that follows a reply may be all that a tool or a person answered."""
+    first = step.slots[0].part
+    return step.speaker == "reminder" and first.kind != "repair" and (first.after_result or first.role == "system")
+
+
+def _to_record(steps: Sequence[Step], kept: set[Step]) -> Iterator[Step]:
+    """What leaves or is cut. What stays before a gap is entered too, since the record may hold its outcome."""
+    gaps = [at for at, step in enumerate(steps) if step not in kept and not _is_stale(step)]
+    for at, step in enumerate(steps):
+        if step not in kept:
+            yield from [step] * (not _is_stale(step))
+        elif step.is_cut or (gaps and at <= gaps[-1] + 1 and step.speaker in ("person", "assistant")):
+            yield step

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from fourfold.core.compress.steps import Slot, Step, opening_of, slots_of, steps_of
+from fourfold.core.compress.steps import Slot, opening_of, slots_of, steps_of
 from fourfold.core.window.content import added, recast, text_block
 from fourfold.core.window.formats import format_named
 from fourfold.core.window.models import budget_of, model_named
@@ -55,25 +55,31 @@ def is_summary(part: Part) -> bool:
     return part.block.get("type") == "compaction" and part.role == "assistant" and bool(part.block.get("content"))
 
 
-def after_summary(slots: Sequence[Slot]) -> tuple[list[Slot], list[Part]]:
+def after_summary(slots: Sequence[Slot]) -> tuple[list[Slot], list[Slot]]:
     """The window from its last summary on, and the parts before it, which the provider ignores.
 
     What must always be present is said again after the summary's reply. Appending voids no thinking.
     """
     at = max(at for at, slot in enumerate(slots) if is_summary(slot.part))
     before, after = steps_of(slots[:at]), steps_of(slots[at:])
-    spoken = sorted((step for step in before if step.is_spoken), key=_number)
+    spoken = sorted((step for step in before if step.speaker in ("person", "standing")), key=lambda step: step.n)
     ends = (opening_of(spoken), None if opening_of(after) else opening_of(spoken[::-1]))
-    again = [slot for step in spoken if step in ends or step.is_pinned for slot in step.slots if slot.part.ref]
-    gone = [slot.part for slot in slots[:at] if slot not in again]
+    again = [
+        slot
+        for step in spoken
+        if step in ends or step.is_pinned or step.speaker == "standing"
+        for slot in step.slots
+        if slot.part.ref
+    ]
+    gone = [slot for slot in slots[:at] if slot not in again]
     for slot in slots[:at]:
         if slot.part.pin and slot.part.role == "assistant" and slot.part.is_text:
             part = slot.part.model_copy(update={"role": "user", "extra": None})
             again.append(
                 Slot(part := recast(part, "repair", text_block(f"[You said:] {part.block['text']}")), part.tokens)
             )
-    place = len(after) - (len(after) > 1 and after[-1].is_spoken)
-    lead = added("repair", 0, _RESTATED)
+    place = len(after) - (len(after) > 1 and after[-1].speaker == "person")
+    lead = _lead()
     restated = [Slot(lead, lead.tokens), *again] if again else []
     return [*slots_of(after[:place]), *restated, *slots_of(after[place:])], gone
 
@@ -87,10 +93,10 @@ def without_summaries(slots: Sequence[Slot]) -> list[Slot]:
         if is_summary(slot.part):
             part = recast(slot.part, "repair", text_block(str(slot.part.block["content"])))
             plain.append(Slot(part.model_copy(update={"pin": False}), part.tokens, slot.new))
-        elif slot.part.block.get("text") != _RESTATED:
+        elif slot.part != _lead():
             plain.append(slot)
-    return slots_of(sorted(steps_of(plain), key=_number))
+    return slots_of(sorted(steps_of(plain), key=lambda step: step.n))
 
 
-def _number(step: Step) -> int:
-    return step.slots[0].part.n
+def _lead() -> Part:
+    return added("repair", 0, _RESTATED)

@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fourfold.core.compress.budget import Budget
-from fourfold.core.compress.rewrite.clearing import PLACEHOLDER, clearable, uses_of
+from fourfold.core.compress.rewrite.clearing import clearable, placeholder, uses_of
+from fourfold.core.compress.rewrite.promises import promise
 from fourfold.core.compress.rewrite.server_side import is_server_side
 from fourfold.core.compress.rewrite.thinking import last_reply
 from fourfold.core.compress.shrink.minify import loads_tools
-from fourfold.core.compress.steps import Slot, promise, size_of, slots_of, steps_of
-from fourfold.core.window.content import inner, recast, text_block
+from fourfold.core.compress.steps import Slot, size_of, slots_of, steps_of
+from fourfold.core.window.content import inner, recast, reworded, text_block
 from fourfold_schemas.base import Json
 from fourfold_schemas.blocks import ToolReferenceBlock
 from fourfold_schemas.window import Part
 
+_WITHDRAWN = "[Withdrawn: its source was erased, has changed or is no longer allowed.]"
 _NEARLY_FULL = 0.85
 _WORTH_IT = 0.2
 """Unless the caller says otherwise, a trigger waits until it frees this share of the messages."""
@@ -24,8 +26,10 @@ class Trigger:
     reason: str
     ceiling: int | None
     """The raw tokens of messages to stay well under. None asks only for old tool results to be cleared."""
-    noted: bool = False
-    """Whether the note is wanted even if clearing would be enough."""
+    is_edited: bool = False
+    """The window has changed already, so none of it is cached."""
+    is_gentle: bool = False
+    """It frees nothing for later turns."""
 
 
 def broken(budget: Budget) -> str | None:
@@ -36,7 +40,7 @@ def broken(budget: Budget) -> str | None:
     if window.stale and budget.final:
         return window.stale
     if withdrawn and any(source in withdrawn for part in window.parts for source in part.sources):
-        return "retrieved text in the window is no longer true"
+        return "retrieved text in the window is no longer true, wanted or allowed"
     return None
 
 
@@ -49,6 +53,8 @@ def mended(budget: Budget, slots: Sequence[Slot]) -> list[Slot]:
     for slot in slots:
         part = slot.part
         if any(source in budget.selection.withdrawn for source in part.sources):
+            notice = reworded(part, "cleared", _WITHDRAWN).model_copy(update={"sources": (), "quotes": ()})
+            kept += [Slot(notice, notice.tokens, slot.new)] * part.is_result  # Its call needs an answer.
             edited = True
         elif loads_tools(part) and (loaded := _without_lost_tools(part, declared)) is not part:
             kept.append(Slot(loaded, loaded.tokens, slot.new))
@@ -89,7 +95,7 @@ def trigger_for(budget: Budget, old: Sequence[Part], new: Sequence[Slot], free: 
     if thinks and not budget.is_chat and old and used > _NEARLY_FULL * budget.room and _frees(budget, slots, used):
         return Trigger("the window was nearly full before a tool turn", budget.room)
     if triggers and note.trigger and used > budget.room_under(note.trigger) and _frees(budget, slots, used):
-        return Trigger("the window passed the note's trigger", min(budget.room, budget.room_under(note.trigger)), True)
+        return Trigger("the window passed the note's trigger", min(budget.room, budget.room_under(note.trigger)))
     return _clearing(budget, slots, used) if triggers else None
 
 
@@ -106,6 +112,9 @@ def _clearing(budget: Budget, slots: Sequence[Slot], used: int) -> Trigger | Non
     if not many and (not policy.trigger or used <= budget.room_under(policy.trigger)):
         return None
     promise(steps_of(slots), budget.quarter, budget.policy.keep_turns)
-    freed = sum(use.result.size - PLACEHOLDER for use in clearable(uses, policy.keep))
     least = budget.raw(policy.clear_at_least) if policy.clear_at_least else 0 if many else _WORTH_IT * used
+    old = clearable(uses, policy.keep)
+    if sum(use.result.size for use in old) < least:  # Before the work of writing placeholders.
+        return None
+    freed = sum(max(0, use.result.size - placeholder(use, budget).tokens) for use in old)
     return Trigger("the window passed the clearing trigger", None) if freed and freed >= least else None

@@ -9,6 +9,7 @@ from fourfold.core.window.attachments import wrapped
 from fourfold.core.window.content import BLOCK_OVERHEAD, compact_json, inner, recast, reworded, text_block
 from fourfold.core.window.media import media_tokens
 from fourfold.core.window.references import exact_text
+from fourfold.core.window.rules import is_untouchable
 from fourfold_schemas.blocks import CallBlock, ResultBlock, ToolReferenceBlock
 from fourfold_schemas.window import Part
 
@@ -34,18 +35,18 @@ class Pointer:
 
 def can_cut(part: Part) -> bool:
     """Server tools' blocks and unknown ones mean something only whole. A person's can leave behind a reference."""
-    if part.kind == "answer" and loads_tools(part):
+    if (part.kind == "answer" and loads_tools(part)) or (part.is_result and is_untouchable(part, None)):
         return False
     return part.type in _CUTTABLE or (part.role == "user" and part.ref is not None)
 
 
-def excerpt(part: Part, limit: int, pointer: Pointer) -> Part:
+def excerpt(part: Part, limit: int, pointer: Pointer, *, is_file: bool = False) -> Part:
     """`part` within `limit` raw tokens. Below `LEAST` it is little more than the reference."""
     if part.is_call:
         return _call(part, limit, pointer)
     where = pointer(part.ref)
     text = exact_text([block for block in inner(part.block) or [part.block] if not ToolReferenceBlock.matches(block)])
-    if part.is_result and "\n" not in text.strip() and (table := tabled(part, where)) is not part:
+    if part.is_result and "\n" not in text.strip() and not is_file and (table := tabled(part, where)) is not part:
         if table.tokens <= limit:
             return table
         part, text = table, exact_text([table.block])
@@ -53,9 +54,7 @@ def excerpt(part: Part, limit: int, pointer: Pointer) -> Part:
         return _saying(part, f"[{_medium(part)} too large to show; {where}]")
     media = any(media_tokens(block) is not None for block in inner(part.block))
     notice = f"\n[Media too large to show; {where}]" if media else ""
-    quoted = part.type in ("document", "search_result")
-    if text.startswith("<fourfold_") and part.kind != "message":
-        text, quoted = text.partition("\n")[2].rpartition("\n")[0], True
+    quoted = part.type in ("document", "search_result") or part.kind == "finding"
     allowance, paged = limit - BLOCK_OVERHEAD, pointer.recall and part.kind == "message" and part.ref is not None
     while True:
         shown = ends(text, allowance, where, paged=paged) + notice
@@ -65,6 +64,19 @@ def excerpt(part: Part, limit: int, pointer: Pointer) -> Part:
         if allowance <= 0:
             return reworded(part, "excerpt", f"[Cut; {where}]")
         allowance -= cut.tokens - limit
+
+
+def quoting(part: Part, text: str, limit: int, pointer: Pointer, tag: str = "excerpts") -> Part:
+    """A part of our own that shows `text` in a wrapper, within `limit` raw tokens."""
+    allowance = limit
+    while (
+        (cut := reworded(part, part.kind, wrapped(tag, ends(text, allowance, pointer(None))))).tokens
+        > limit
+        > 0
+        < allowance
+    ):
+        allowance -= cut.tokens - limit
+    return cut
 
 
 def ends(text: str, limit: int, where: str, *, paged: bool = False) -> str:

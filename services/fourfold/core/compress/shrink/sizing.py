@@ -9,12 +9,13 @@ from fourfold.core.compress.shrink.minify import compacted, tabled
 from fourfold.core.compress.steps import Slot, size_of
 from fourfold.core.window.content import block_text, total
 from fourfold.core.window.intake import is_spoken
+from fourfold.core.window.rules import is_untouchable
 from fourfold_schemas.receipt import EditType
 from fourfold_schemas.window import Part
 
 RESULTS_SHARE = 0.5
-"""Results take a quarter of the room. Files and logs may take this share if no rewrite follows: an agent edits by
-exact match, and needs them whole."""
+"""Results take a quarter of the room. A file may take this share, since an agent edits by exact match. So may a
+log, if no rewrite follows."""
 SPOKEN_SHARE = 0.8
 """A person's message up to this share of the room is sent whole."""
 READ_TOKENS, READ_SHARE = 2000, 0.4
@@ -60,7 +61,10 @@ def first_sizes(budget: Budget, parts: Sequence[Part], editor: Editor) -> list[S
         first, size = message[0].part, size_of(message)
         if first.is_result and size > budget.quarter:
             lines = any("\n" in block_text(slot.part.block).strip() for slot in message)
-            if not lines or size > room * RESULTS_SHARE or total(budget.state.window.parts) + arriving > room:
+            is_free = total(budget.state.window.parts) + arriving <= room or any(
+                editor.is_file(s.part) for s in message
+            )
+            if not (lines and is_free) or size > room * RESULTS_SHARE:
                 level(message, budget.quarter, lambda s: s.size if s.part.kind == "answer" or s.part.pin else LEAST)
         elif is_spoken(first):
             alone = len(messages) == 1 and not budget.state.window.parts
@@ -71,6 +75,11 @@ def first_sizes(budget: Budget, parts: Sequence[Part], editor: Editor) -> list[S
 
 
 def _shrunk(budget: Budget, result: Part, editor: Editor) -> Part:
-    if budget.policy.fold_tools and (call := editor.call_of(result)) and call.as_call.name in budget.policy.fold_tools:
-        return compacted(result) if (table := tabled(result, budget.pointer(result.ref))) is result else table
-    return compacted(result)
+    call = editor.call_of(result)
+    if is_untouchable(result, call):
+        return result
+    is_folded = call is not None and call.as_call.name in budget.policy.fold_tools
+    if is_folded and (table := tabled(result, budget.pointer(result.ref))) is not result:
+        return table
+    # What is far too large to be sent is not worth minifying.
+    return result if result.tokens > 2 * budget.room or editor.is_file(result) else compacted(result)

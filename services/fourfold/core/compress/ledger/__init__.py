@@ -1,1 +1,0 @@
-"""The exact values of what has left the window."""

@@ -1,0 +1,187 @@
+"""What may not be shown without what. Pairing comes from the conversation's structure, so it holds in any language."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from fourfold.core.compress.record import cues
+from fourfold.core.text.keywords import terms
+from fourfold_schemas.handover import Fragment, RecordUnit
+
+CORE = -1
+_OUTCOMES = 3
+"""The last changes that a request brings along, beside the reply that ended its exchange."""
+_SHORT_QUESTION = 14
+"""Tokens. "Shall I go ahead?" says nothing without the sentence before it."""
+_COMMON = 12
+"""A word that more sentences than this hold does not tie two of them together."""
+_CLOSE, _SHORT_CORRECTION = 0.7, 24
+_FEW_WORDS = 3
+"""A sentence with no more keywords is tied to another by one of them, and any other by two."""
+
+
+class Spot(NamedTuple):
+    """A fragment by its indexes, or with `CORE` a unit's least form."""
+
+    unit: int
+    item: int = CORE
+    fragment: int = CORE
+
+
+Links = defaultdict[Spot, list[Spot]]
+
+
+def is_request(unit: RecordUnit) -> bool:
+    return any(item.kind in ("user", "pasted") for item in unit.items)
+
+
+def is_reply(unit: RecordUnit) -> bool:
+    return not unit.calls and any(item.kind == "you" for item in unit.items)
+
+
+def links_of(units: Sequence[RecordUnit], in_view: Collection[int]) -> Links:
+    links: Links = defaultdict(list)
+    for spot, needed in (
+        *_exchanges(units),
+        *_inputs(units),
+        *_later_calls(units),
+        *_edits(units, in_view),
+        *_later_statements(units),
+    ):
+        links[spot].append(needed)
+    return links
+
+
+def _exchanges(units: Sequence[RecordUnit]) -> Iterator[tuple[Spot, Spot]]:
+    """A person's message comes with what it answered, and with what came of it."""
+    starts = [at for at, unit in enumerate(units) if is_request(unit)]
+    for start, end in pairwise([*starts, len(units)]):
+        before = next((at for at in range(start - 1, max(start - 4, -1), -1) if _is_agents(units[at])), None)
+        if before is not None and is_reply(units[before]) and units[start].n - units[before].last <= 3:
+            for asked in _closing(before, units[before]):
+                yield Spot(start), asked
+                if _fragment(units, asked).text.endswith(("?", "？")):
+                    yield asked, Spot(start)  # Or the question would look open.
+        after = [at for at in range(start + 1, end) if _is_agents(units[at])]
+        if not after and end < len(units):  # Messages in a row share one answer.
+            yield Spot(start), Spot(end)
+        changes = [at for at in after if any(call.effect == "change" for call in units[at].calls)]
+        replies = [at for at in after if is_reply(units[at])]
+        for at in {*replies[:1], *after[-1:], *changes[:1], *changes[-_OUTCOMES:]}:
+            yield Spot(start), Spot(at)
+    for at, unit in enumerate(units[:-1]):
+        if any(item.kind == "aside" for item in unit.items):
+            yield Spot(at), Spot(at + 1)
+
+
+def _inputs(units: Sequence[RecordUnit]) -> Iterator[tuple[Spot, Spot]]:
+    """A call's input is shown from its start."""
+    for at, unit in enumerate(units):
+        for place, item in enumerate(unit.items):
+            for index in range(1, len(item.fragments)) if item.kind == "call" else ():
+                if not item.fragments[index].is_core:
+                    yield Spot(at, place, index), Spot(at, place, index - 1)
+
+
+def _is_agents(unit: RecordUnit) -> bool:
+    return bool(unit.calls) or is_reply(unit)
+
+
+def _closing(at: int, reply: RecordUnit) -> list[Spot]:
+    """A reply's last question or, if it asks none, its last sentence."""
+    item = max(place for place, item in enumerate(reply.items) if item.kind == "you")
+    said = reply.items[item].fragments
+    questions = [place for place, one in enumerate(said) if one.text.endswith(("?", "？"))]
+    if not said:
+        return []
+    last = questions[-1] if questions and len(said) - questions[-1] <= 3 else len(said) - 1
+    if cues.COURTESY.match(said[last].text) and len(said) > 1:
+        return [Spot(at, item, last)] if questions else [Spot(at, item, last - 1)] if last else []
+    first = last - 1 if last and said[last].tokens <= _SHORT_QUESTION else last
+    return [Spot(at, item, place) for place in range(first, last + 1)]
+
+
+def _later_calls(units: Sequence[RecordUnit]) -> Iterator[tuple[Spot, Spot]]:
+    """A call comes with the last word on it: its own repeat, and the last that did more than read its subject."""
+    same: dict[str, int] = {}
+    changed: dict[str, int] = {}
+    ran: dict[str, int] = {}
+    recovered: dict[str, int] = {}
+    for at in reversed(range(len(units))):
+        unit = units[at]
+        names = [item.label for item in unit.items if item.kind == "call"]
+        for call, name in zip(unit.calls, names, strict=False):
+            later = [same.get(call.key), *map(changed.get, call.subjects)]
+            later += (
+                map(ran.get, call.subjects) if call.effect != "read" and (call.failed or call.effect == "run") else ()
+            )
+            later += [recovered.get(name)] if call.failed and call.effect != "read" else []
+            yield from ((Spot(at), Spot(other)) for other in later if other not in (None, at) and other is not None)
+            same.setdefault(call.key, at)
+            for subject in call.subjects if call.effect != "read" else ():
+                (changed if call.effect == "change" else ran).setdefault(subject, at)
+            if call.effect != "read" and not call.failed:
+                recovered[name] = at
+
+
+def _edits(units: Sequence[RecordUnit], in_view: Collection[int]) -> Iterator[tuple[Spot, Spot]]:
+    """A file that is in the window comes with every change made to it since."""
+    changes: defaultdict[str, list[int]] = defaultdict(list)
+    for at in reversed(range(len(units))):
+        for call in units[at].calls:
+            for subject in call.subjects:
+                yield from ((Spot(at), Spot(later)) for later in (changes[subject] if at in in_view else ()))
+                changes[subject] += [at] * (call.effect == "change")
+
+
+class _Statement(NamedTuple):
+    spot: Spot
+    is_persons: bool
+    corrects: bool
+    words: frozenset[str]
+
+
+def _later_statements(units: Sequence[RecordUnit]) -> Iterator[tuple[Spot, Spot]]:
+    """A statement comes with what a person said later on the same subject, which may correct or lift it.
+
+    The assistant's own words are many, so they wait only for what is worded as a correction.
+    """
+    said = list(_statements(units))
+    holders: defaultdict[str, list[int]] = defaultdict(list)
+    for at, one in enumerate(said):
+        for word in one.words if one.is_persons or one.corrects else ():
+            holders[word].append(at)
+    for at, one in enumerate(said):
+        shared: defaultdict[int, list[float]] = defaultdict(list)
+        for found in (found for word in sorted(one.words) if len(found := holders.get(word, ())) <= _COMMON):
+            for other in (other for other in found if other > at):
+                shared[other].append(1 / len(found))  # The rarer a word, the more it says.
+        if one.is_persons or units[one.spot.unit].is_note:
+            least = 1 if len(one.words) <= _FEW_WORDS else 2
+            later = (other for other in shared if said[other].is_persons)
+            related = [other for other in later if len(shared[other]) >= least or said[other].corrects]
+        else:
+            related = [other for other, words in shared.items() if len(words) >= 2 and said[other].corrects]
+        best = max((sum(shared[other]) for other in related), default=0)
+        close = sorted(other for other in related if sum(shared[other]) >= _CLOSE * best)
+        yield from ((one.spot, said[other].spot) for other in sorted({*close[:1], *close[-2:]}))
+        # "Oops, it ends in 132" may share no word with what it corrects.
+        if one.is_persons and one.corrects and _fragment(units, one.spot).tokens <= _SHORT_CORRECTION:
+            earlier = [other.spot for other in said[max(at - 40, 0) : at] if other.is_persons][-4:]
+            yield from ((spot, one.spot) for spot in earlier if units[one.spot.unit].n - units[spot.unit].n <= 4)
+
+
+def _statements(units: Sequence[RecordUnit]) -> Iterator[_Statement]:
+    for at, unit in enumerate(units):
+        for place, item in enumerate(unit.items):
+            is_persons = item.kind in ("user", "aside")
+            if is_persons or item.kind in ("notes", "earlier") or (item.kind == "you" and not unit.calls):
+                for index, one in enumerate(item.fragments):
+                    corrects = item.kind != "notes" and cues.CORRECTION.search(one.text) is not None
+                    spot, words = Spot(at, place, index), frozenset(terms(one.text))
+                    yield _Statement(spot, is_persons or (item.kind == "earlier" and not item.label), corrects, words)
+
+
+def _fragment(units: Sequence[RecordUnit], spot: Spot) -> Fragment:
+    return units[spot.unit].items[spot.item].fragments[spot.fragment]
