@@ -12,7 +12,7 @@ from fourfold.core.select import message_points, passages
 from fourfold.core.select.labels import key
 from fourfold.core.select.periods import period_in
 from fourfold.core.select.pieces import embedded
-from fourfold.core.select.query import Query, Said, query_for
+from fourfold.core.select.query import EarlierWords, Query, query_for
 from fourfold.core.select.retrieval import Retriever
 from fourfold.core.select.tools import Registry, narrow
 from fourfold_schemas.documents import Document
@@ -114,17 +114,17 @@ def test_a_model_loads_from_a_folder_and_an_empty_one_is_named(tmp_path):
 
 @pytest.mark.parametrize("text", ["thanks!", "Ok, thank you so much", "Hi there", "👍", "谢谢", "That's all, bye"])
 def test_courtesies_ask_for_nothing(text):
-    assert query_for(text, [Said("Shall I freeze the card?", False)]) is None
+    assert query_for(text, [EarlierWords("Shall I freeze the card?", False)]) is None
 
 
 @pytest.mark.parametrize("text", ["yes, do that", "Do it", "Yes please, thanks", "why?", "How much does that cost?"])
 def test_a_follow_up_draws_on_the_turns_before(text):
-    query = query_for(text, [Said("I lost my card", True), Said("Shall I send a replacement?", False)])
+    query = query_for(text, [EarlierWords("I lost my card", True), EarlierWords("Shall I send a replacement?", False)])
     assert "replacement" in query.text + query.context
 
 
 def test_a_full_question_stands_alone():
-    assert query_for("What interest does savings pay?", [Said("I lost my card", True)]).context == ""
+    assert query_for("What interest does savings pay?", [EarlierWords("I lost my card", True)]).context == ""
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from fourfold.core.select.query import Said, query_for
+from fourfold.core.select.query import EarlierWords, query_for
 from tests.selector.chats import Person, said, seen
 from tests.selector.samples import GUIDES, TOOLS
 from tests.support.messages import assistant, call, user
@@ -84,14 +84,14 @@ def test_a_clear_answer_comes_alone(ann, question, answer):
 
 @pytest.mark.parametrize("question", ["What do I like?", "Is it good?", "Who was first?", "Which one works?"])
 def test_a_question_is_never_discarded_for_its_words(question):
-    query = query_for(question, [Said("Here is a recipe.", by_person=False)])
+    query = query_for(question, [EarlierWords("Here is a recipe.", by_person=False)])
     assert query.asks
     assert question in query.text
 
 
 def test_ok_takes_up_an_offer_only_if_there_was_one():
-    assert query_for("OK", [Said("The fee is $4.", by_person=False)]) is None
-    assert "fee" in query_for("OK", [Said("Shall I look up the fee?", by_person=False)]).text
+    assert query_for("OK", [EarlierWords("The fee is $4.", by_person=False)]) is None
+    assert "fee" in query_for("OK", [EarlierWords("Shall I look up the fee?", by_person=False)]).text
 
 
 @pytest.mark.parametrize("plan", PLANS)

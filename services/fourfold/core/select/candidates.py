@@ -6,7 +6,7 @@ from datetime import datetime
 
 from fourfold.core.ports import Payload
 from fourfold.core.select.abridging import abridged
-from fourfold.core.select.exchanges import Line
+from fourfold.core.select.exchanges import RecalledPiece
 from fourfold.core.select.message_points import said_at
 from fourfold.core.select.payloads import MessagePayload, PassagePayload
 from fourfold.core.select.pieces import STEP
@@ -56,7 +56,7 @@ def recalled(found: Iterable[SearchResult[MessagePayload]], source: str, now: da
     return hits
 
 
-def _line(line: Line, source: str) -> Hit:
+def _line(line: RecalledPiece, source: str) -> Hit:
     payload = line.payload
     text = payload["text"] if line.whole else abridged(payload["text"], _COMPANION_TOKENS)
     own = payload["source"] == source

@@ -22,7 +22,7 @@ _HOLE = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class RecalledPiece:
     """One piece of a message, in a recalled exchange."""
 
     id: int
@@ -60,22 +60,22 @@ class Exchanges:
         payload = self.get(point)
         return (point & -STEP) - (payload["position"] - payload["exchange"] if payload else 0) * STEP
 
-    def around(self, point: int, full: bool) -> list[Line]:
+    def around(self, point: int, full: bool) -> list[RecalledPiece]:
         """The piece itself comes first. Unless it is wanted `full`, mere talk comes without the talk beside it."""
         if not (payload := self.get(point)):
             return []
         opening = self.opening(point)
         asked, outcome = self.get(opening), list(self._outcome(opening))
-        lines = [Line(point, payload, whole=True), *self._action(point)]
+        lines = [RecalledPiece(point, payload, whole=True), *self._action(point)]
         acted = any(line.payload["voice"] == "tool" or "setback" in line.payload["cues"] for line in outcome)
         talk = not acted and asked is not None and "only_tells" in asked["cues"]
         if full or not talk:
             lines += [*self._question(opening), *self._lines(opening), *outcome]
             if not outcome and asked and asked["voice"] != "assistant" and not talk and query_for(asked["text"]):
-                lines.append(Line(opening, asked, opening == point, unanswered=True))
+                lines.append(RecalledPiece(opening, asked, opening == point, unanswered=True))
         return lines + list(self._sequel(opening, payload, settled=talk and "invites" not in payload["cues"]))
 
-    def _sequel(self, opening: int, found: MessagePayload, settled: bool) -> Iterator[Line]:
+    def _sequel(self, opening: int, found: MessagePayload, settled: bool) -> Iterator[RecalledPiece]:
         """Later exchanges that amend this one, and the one that settles it if it ended in a question."""
         last = opening
         for distance in range(_FAR_EXCHANGES):
@@ -93,20 +93,20 @@ class Exchanges:
             if (fixes or "amends" in said["cues"]) and (
                 distance < _NEAR_EXCHANGES or topic_terms(found["text"]) & topic_terms(said["text"])
             ):
-                yield Line(last, said, whole=True)
+                yield RecalledPiece(last, said, whole=True)
                 yield from self._outcome(last)
             if not settled:
                 outcome = list(self._outcome(last))
                 if not (outcome and "invites" in outcome[-1].payload["cues"]):
-                    yield from (*self._lines(end), Line(last, said, unanswered=not outcome), *outcome)
+                    yield from (*self._lines(end), RecalledPiece(last, said, unanswered=not outcome), *outcome)
 
-    def _question(self, opening: int) -> Iterator[Line]:
+    def _question(self, opening: int) -> Iterator[RecalledPiece]:
         """What a short message, such as "yes", replies to."""
         said, before = self.get(opening), self.get(opening - STEP)
         if said and before and len(said["text"]) <= _SHORT_ANSWER and "invites" in before["cues"]:
-            yield Line(opening - STEP, before)
+            yield RecalledPiece(opening - STEP, before)
 
-    def _outcome(self, opening: int) -> Iterator[Line]:
+    def _outcome(self, opening: int) -> Iterator[RecalledPiece]:
         """The exchange's last action with its result, and its last reply."""
         if (end := self._end(opening)) == opening:
             return
@@ -117,7 +117,7 @@ class Exchanges:
         if (last := self.get(end)) and last["voice"] == "assistant":
             yield from self._lines(end)
 
-    def _action(self, point: int) -> Iterator[Line]:
+    def _action(self, point: int) -> Iterator[RecalledPiece]:
         """A call with its result, for either one or for the words that came with the call."""
         message, payload = point & -STEP, self.get(point)
         if not payload or not (first := self.get(message)):
@@ -127,7 +127,7 @@ class Exchanges:
             calling = self._find(call, message, -1, is_call=True)
             if calling and (called := self.get(calling)):
                 result = self._find(call, (calling & -STEP) + STEP, 1, is_call=False)
-                yield Line(calling, called, unanswered=result is None)
+                yield RecalledPiece(calling, called, unanswered=result is None)
                 yield from self._lines(result) if result else ()
 
     def _find(self, call: str, message: int, way: int, is_call: bool) -> int | None:
@@ -141,9 +141,9 @@ class Exchanges:
             message += way * STEP
         return None
 
-    def _lines(self, point: int) -> Iterator[Line]:
+    def _lines(self, point: int) -> Iterator[RecalledPiece]:
         if (payload := self.get(point)) and payload["text"]:
-            yield Line(point, payload, whole=payload["name"] == ERROR)
+            yield RecalledPiece(point, payload, whole=payload["name"] == ERROR)
 
     def _end(self, opening: int) -> int:
         """The exchange's last message. An agent's may have thousands, so the steps double and then halve."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice, takewhile
 
-from fourfold.core.select.query import Query, Said, query_for
+from fourfold.core.select.query import EarlierWords, Query, query_for
 from fourfold.core.window.content import block_text, published_total, total
 from fourfold.core.window.frame import room
 from fourfold.core.window.intake import blocks_of
@@ -35,7 +35,7 @@ class Intent:
         return next((said.text for said in _pending(pending, min(fresh, _SUBJECT_PARTS))), "")
 
     @cached_property
-    def earlier(self) -> list[Said]:
+    def earlier(self) -> list[EarlierWords]:
         """The last things said before that, oldest first."""
         pending, parts = self.state.pending, self.state.window.parts
         said = chain(_pending(pending, _SUBJECT_PARTS), _placed(parts) if len(pending) < _SUBJECT_PARTS else ())
@@ -46,20 +46,20 @@ class Intent:
         return query_for(self.words, self.earlier) if self.words else None
 
 
-def _pending(messages: Sequence[Message], last: int) -> Iterator[Said]:
+def _pending(messages: Sequence[Message], last: int) -> Iterator[EarlierWords]:
     """Newest first. Pasted text counts as the person's here: an error message or a mail says what the turn is about."""
     for at in reversed(range(len(messages))[max(len(messages) - last, 0) :]):
         after_result = at > 0 and any(map(ResultBlock.matches, blocks_of(messages[at - 1])))
         if text := said_in(messages[at], ("person", "pasted"), after_result=after_result):
-            yield Said(text, messages[at].role == "user")
+            yield EarlierWords(text, messages[at].role == "user")
 
 
-def _placed(parts: Sequence[Part]) -> Iterator[Said]:
+def _placed(parts: Sequence[Part]) -> Iterator[EarlierWords]:
     for part in reversed(parts[-_SUBJECT_PARTS:]):
         if part.kind == "message" and part.is_text and part.role != "system":
             text = block_text(part.block)
             if text := own_words(text) if part.role == "user" else text:
-                yield Said(text, part.role == "user")
+                yield EarlierWords(text, part.role == "user")
 
 
 def tools_in_use(state: State) -> list[str]:

@@ -97,21 +97,21 @@ class Query:
 
 
 @dataclass(frozen=True, slots=True)
-class Said:
+class EarlierWords:
     """An earlier message's words."""
 
     text: str
     by_person: bool
 
 
-def context_of(earlier: Sequence[Said]) -> str:
+def context_of(earlier: Sequence[EarlierWords]) -> str:
     """The last two messages, after the person's last one with a subject: a name or a "yes" says little of the task."""
     asked = (one for one in reversed(earlier) if one.by_person and len(topic_terms(_ends(one.text))) > 1)
     chosen = dict.fromkeys([*filter(None, [next(asked, None)]), *earlier[-2:]])
     return "\n".join(one.text[-_CONTEXT_CHARACTERS:] for one in chosen)
 
 
-def query_for(text: str, earlier: Sequence[Said] = ()) -> Query | None:
+def query_for(text: str, earlier: Sequence[EarlierWords] = ()) -> Query | None:
     """None when nothing is asked, as in "thanks!". `earlier` is what was said before, oldest first."""
     text = _ends(text)
     asks, topic = bool(_ASKS.search(text)), topic_terms(text)
@@ -130,7 +130,7 @@ def query_for(text: str, earlier: Sequence[Said] = ()) -> Query | None:
     return replace(query, text=f"{context}\n{text}".strip())
 
 
-def _agrees(text: str, earlier: Sequence[Said]) -> bool:
+def _agrees(text: str, earlier: Sequence[EarlierWords]) -> bool:
     """An "OK" takes up an offer only if there was one."""
     if not earlier or _CONSENT.search(text):
         return bool(earlier)

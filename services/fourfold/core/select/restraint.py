@@ -28,7 +28,7 @@ _REAL, _CLEAR = 0.45, 0.9
 """A best hit under the first may be chance, so nothing weak comes with it. One over the second is the answer."""
 
 
-class Candidate(NamedTuple):
+class RankedMessage(NamedTuple):
     id: int
     payload: MessagePayload
     cosine: float
@@ -48,7 +48,7 @@ class Restraint:
     def _looks_back(self) -> bool:
         return self.query.looks_back or (self.query.asks and bool(self.speakers))
 
-    def wanted(self, ranked: Sequence[Candidate], shown: Callable[[MessagePayload], bool]) -> dict[int, bool]:
+    def wanted(self, ranked: Sequence[RankedMessage], shown: Callable[[MessagePayload], bool]) -> dict[int, bool]:
         """The points to offer, best first, and whether each is strong."""
         judged = [one for one in ranked if not shown(one.payload)][:_JUDGED]
         judged += [one for one in ranked[:_JUDGED] if shown(one.payload)]
@@ -61,7 +61,7 @@ class Restraint:
         found = [one.id for one in ranked if self._comes_with(one, one.id in strong, best, top, dated)]
         return {point: point in strong for point in (found if searches else found[:_PASSING])}
 
-    def _is_strong(self, one: Candidate) -> bool:
+    def _is_strong(self, one: RankedMessage) -> bool:
         judge, said = self.judge, one.payload
         if self._is_asked_for(one) or self._is_dated(one):
             return True
@@ -72,7 +72,7 @@ class Restraint:
             return True
         return judge.opens_the_past(said["text"], one.cosine, said["voice"] == "user")
 
-    def _comes_with(self, one: Candidate, strong: bool, best: Candidate, top: float, dated: bool) -> bool:
+    def _comes_with(self, one: RankedMessage, strong: bool, best: RankedMessage, top: float, dated: bool) -> bool:
         """An answer is often worded nothing like its question, so a wide net pays where it can do no harm.
 
         That is within this session, and when the question is about one of the speakers by name.
@@ -92,14 +92,14 @@ class Restraint:
         share = _SHARE if self._is_worded(one) or not self._is_worded(best) else _SHARE_BY_MEANING
         return relevance >= max(share * top, _LEAST) and (strong or top >= _REAL)
 
-    def _relevance(self, one: Candidate) -> float:
+    def _relevance(self, one: RankedMessage) -> float:
         return self.judge.relevance(one.payload["text"], one.cosine, self._is_asked_for(one))
 
-    def _is_worded(self, one: Candidate) -> bool:
+    def _is_worded(self, one: RankedMessage) -> bool:
         return self._relevance(one) > one.cosine - self.judge.discount
 
-    def _is_asked_for(self, one: Candidate) -> bool:
+    def _is_asked_for(self, one: RankedMessage) -> bool:
         return not self.query.kinds.isdisjoint(one.payload["cues"])
 
-    def _is_dated(self, one: Candidate) -> bool:
+    def _is_dated(self, one: RankedMessage) -> bool:
         return self._looks_back and falls_in(self.period, one.payload)

@@ -13,13 +13,13 @@ import numpy as np
 from fourfold.core.ports import Embedder, Floats, Index, Point, Scores, Where
 from fourfold.core.select import history, passages
 from fourfold.core.select.cues import cue_terms
-from fourfold.core.select.exchanges import Exchanges, Line
+from fourfold.core.select.exchanges import Exchanges, RecalledPiece
 from fourfold.core.select.matches import NOISE_COSINE, SMALL_TALK_COSINE, UNRELATED_COSINE, Judge, leads
 from fourfold.core.select.payloads import Kind, MessagePayload, PassagePayload, payloads_of
 from fourfold.core.select.periods import period_in
 from fourfold.core.select.pieces import keyword_scores
 from fourfold.core.select.query import Query
-from fourfold.core.select.restraint import Candidate, Restraint
+from fourfold.core.select.restraint import RankedMessage, Restraint
 from fourfold.core.select.small_talk import SmallTalk
 from fourfold.core.select.subjects import Subject, subject_of
 from fourfold.core.select.widening import Widening
@@ -40,7 +40,7 @@ class SearchResult(Generic[Kind]):
     strong: bool
     shown: bool = False
     """It is in the window, unless this turn evicts it."""
-    lines: Sequence[Line] = ()
+    lines: Sequence[RecalledPiece] = ()
     """For a message: itself, and all that must be shown with it."""
 
 
@@ -107,7 +107,7 @@ class Retriever:
         best, counted = [], 0
         for at in sorted(distinct.values(), key=lambda at: (scores[at], at), reverse=True):
             if counted < limit:
-                best.append(Candidate(at, payloads[at], cosines.get(at, min(unseen, UNRELATED_COSINE))))
+                best.append(RankedMessage(at, payloads[at], cosines.get(at, min(unseen, UNRELATED_COSINE))))
                 counted += not shown(payloads[at])
         if not (strong := Restraint(query, judge, named, period, own).wanted(best, shown)):
             return []

@@ -15,7 +15,7 @@ from fourfold.core.select.intent import Intent, crosses_sessions, messages_shown
 from fourfold.core.select.memories import UserMemory, select_memories, viewed, with_corrections
 from fourfold.core.select.payloads import MessagePayload, PassagePayload
 from fourfold.core.select.pieces import embedded
-from fourfold.core.select.query import Query, Said, context_of
+from fourfold.core.select.query import EarlierWords, Query, context_of
 from fourfold.core.select.retrieval import Retriever, SearchResult
 from fourfold.core.select.tools import ToolMatch
 from fourfold.core.select.toolset import Toolset, is_narrowed
@@ -252,5 +252,5 @@ class TurnSelector:
         ):  # A task takes several turns, and a reply such as a name or an address says little of it.
             query = Query(query.text, context_of(intent.earlier))
         elif not toolset.offered:
-            query = Query(context_of([*intent.earlier, Said(intent.words, by_person=True)]))
+            query = Query(context_of([*intent.earlier, EarlierWords(intent.words, by_person=True)]))
         return toolset.names(await self._guarded(self.search.rank_tools(tools, query), []) if query else ())

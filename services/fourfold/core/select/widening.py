@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from fourfold.core.ports import Floats, Index, Thresholds, Where
-from fourfold.core.select.exchanges import Exchanges, Line
+from fourfold.core.select.exchanges import Exchanges, RecalledPiece
 from fourfold.core.select.matches import is_identifier
 from fourfold.core.select.message_points import CHANGE
 from fourfold.core.select.updates import LIKELY, SURE, Updates
@@ -27,7 +27,7 @@ class Widening:
     query: Floats
     discount: float
 
-    def lines(self, hits: Mapping[int, bool], related: Sequence[int]) -> dict[int, list[Line]]:
+    def lines(self, hits: Mapping[int, bool], related: Sequence[int]) -> dict[int, list[RecalledPiece]]:
         """For each hit, and whether it is strong, its lines. `related` points may hold updates too."""
         exchanges = self.exchanges
         exchanges.read_around(hits)
