@@ -126,7 +126,7 @@ LIMITS = {
     "memory file name": (MAX_NAME, lambda n: memory_file("a" * n, "A")),
 }
 """Each limit, with a request of any size against it."""
-BURSTS = ("bytes of photos", "bytes of a JSON result", "bytes, drop-in", "values")
+BURSTS = ("bytes of photos", "bytes of a JSON result", "bytes, drop-in", "values", "messages")
 """These are also sent ten at once, from two tenants."""
 
 
@@ -169,6 +169,18 @@ class Run:
             self.problems.append(line)
 
 
+def heavy_sessions(run):
+    """Small requests can take much memory too, when their sessions are large."""
+    names = [f"heavy{n}" for n in range(10)]
+    for tenant, name in zip("ab" * 5, names, strict=True):
+        run.send(tenant, *turn(photos(24 * 2**20), session=name, turn_id="first"))
+    run.attempt(
+        "ten sessions of photos go on at once", [turn(assistant("Nice."), user("So?"), session=n) for n in names], 200
+    )
+    for path in ("turns/first", "messages", "view"):
+        run.attempt(f"ten read {path} at once", [("GET", f"sessions/{name}/{path}", None) for name in names], 200)
+
+
 def try_limits(folder, names):
     keys = "a:a,b:b,bystander:bystander"
     with stand_in() as (model, settings), Processes(folder, FOURFOLD_API_KEYS=keys, **settings) as processes:
@@ -177,6 +189,9 @@ def try_limits(folder, names):
             watchers = pool.submit(run.watch), pool.submit(run.stand_by)
             try:
                 for name in (name for name in names if not run.over.is_set()):
+                    if name == "sessions":
+                        heavy_sessions(run)
+                        continue
                     limit, request = LIMITS[name]
                     run.attempt(f"{name}, at the limit", [request(limit)], 200)
                     run.attempt(f"{name}, past it", [request(limit + 1)], 400, 413)
@@ -191,6 +206,6 @@ def try_limits(folder, names):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="make limits ARGS=", description=__doc__)
-    parser.add_argument("names", nargs="*", default=list(LIMITS), help="the limits to try")
+    parser.add_argument("names", nargs="*", default=["sessions", *LIMITS], help="the limits to try")
     print(f"Logs are in {(logs := tempfile.mkdtemp(prefix='fourfold-limits-'))}.")
     sys.exit("\n".join(try_limits(logs, parser.parse_args().names)) or None)

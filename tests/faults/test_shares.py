@@ -51,6 +51,14 @@ async def chores(runtime, handle, slow=False):
         yield
 
 
+def indexing(runtime):
+    async def indexed(task):
+        return Indexed()
+
+    selector = Dispatcher(runtime.bus, "selector", [Route(CatchUp, indexed)], runtime.settings)
+    return Consumer(runtime.broker, runtime.settings, WORK, "selector", selector)
+
+
 async def until(holds):
     while not await holds():
         await asyncio.sleep(0.02)
@@ -150,6 +158,9 @@ async def test_the_gateway_refuses_a_tenant_past_its_bytes_or_its_requests_and_n
             assert not held[-1].done()
             await asyncio.sleep(0.02)
 
+    upload = {"documents": [{"id": "a", "text": "-" * 600_000}]}
+    uploading = asyncio.create_task(http.put("/collections/c/documents", json=upload, headers={"x-fourfold-key": "b"}))
+    await until(lambda: stored(runtime, WORK))
     await hold("a", 500_000)
     refused = [await append(http, "a", "large", 5_000_000)]
     await hold("a", 10)
@@ -159,7 +170,9 @@ async def test_the_gateway_refuses_a_tenant_past_its_bytes_or_its_requests_and_n
     assert [(one.status_code, one.headers["retry-after"]) for one in refused] == [(429, "1")] * 2
     async with working(runtime, "writer"):
         assert {reply.status_code for reply in await asyncio.gather(*held)} == {200}
-        assert (await append(http, "b", "after", 600_000)).status_code == 200
+        assert (await append(http, "a", "after", 500_000)).status_code == 200
+    async with indexing(runtime):
+        assert (await uploading).status_code == 200
 
 
 async def test_a_tenant_past_its_quota_stores_nothing_until_it_erases_something(service, http):
@@ -168,12 +181,8 @@ async def test_a_tenant_past_its_quota_stores_nothing_until_it_erases_something(
             await asyncio.sleep(0.05)
         return reply
 
-    async def indexed(task):
-        return Indexed()
-
     runtime, key = service.runtime, {"x-fourfold-key": "a"}
-    selector = Dispatcher(runtime.bus, "selector", [Route(CatchUp, indexed)], runtime.settings)
-    async with working(runtime, "writer"), Consumer(runtime.broker, runtime.settings, WORK, "selector", selector):
+    async with working(runtime, "writer"), indexing(runtime):
         assert (await append(http, "a", "large", 1_100_000)).status_code == 200
         assert "storage quota is 1 MB" in (await becomes(403)).text
         assert (await http.put("/users/u/memories/k", json={"text": "A"}, headers=key)).status_code == 403

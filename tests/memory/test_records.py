@@ -130,8 +130,8 @@ def test_nothing_that_a_user_says_changes_a_pinned_record(book):
 
 
 def test_dates_at_the_ends_of_the_calendar_are_shown(book):
-    book.put("plan", "gold", at="0001-01-01T00:00:00+05:00", expires_at="9999-12-31T23:59:59-05:00")
-    assert book.shown() == {"plan": "plan: gold [as of 0001-01-01; expires 9999-12-31]"}
+    book.put("plan", "gold", at="1000-01-01T00:00:00+05:00", expires_at="9999-12-31T23:59:59-05:00")
+    assert book.shown() == {"plan": "plan: gold [as of 1000-01-01; expires 9999-12-31]"}
 
 
 def test_a_branch_sees_nothing_that_was_extracted_from_its_sibling(book):

@@ -15,7 +15,7 @@ from fourfold.adapters.jetstream.store import GoneError
 from fourfold.gateway import admin, documents, inspector, memories, turns
 from fourfold.gateway.access import Access
 from fourfold.gateway.context import Backend
-from fourfold.gateway.limits import Limits
+from fourfold.gateway.limits import InHand
 from fourfold.gateway.paths import EncodedPaths
 from fourfold_schemas.base import Json
 from fourfold_schemas.errors import STATUS, ErrorReply, FourfoldError
@@ -53,7 +53,7 @@ def create_app(backend: Backend, drop_in: APIRouter) -> FastAPI:
         Exception,
     ):
         app.add_exception_handler(kind, _failure)
-    app.add_middleware(Limits, settings=backend.settings)
+    app.add_middleware(InHand, settings=backend.settings)
     app.add_middleware(Access, settings=backend.settings)
     app.add_middleware(EncodedPaths)
 

@@ -1,7 +1,8 @@
 """What every route needs: its adapters, the caller's tenant, and the session in the path."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import nullcontext
+from dataclasses import dataclass, field
 from typing import Annotated
 
 from fastapi import Depends, Path, Request
@@ -12,6 +13,7 @@ from fourfold.adapters.jetstream.log import LogStream
 from fourfold.adapters.jetstream.memories import MemoryLog
 from fourfold.adapters.jetstream.sessions import Head, Sessions
 from fourfold.adapters.jetstream.store import Store
+from fourfold.adapters.places import HEAVY_BYTES, Places, heavy_places
 from fourfold.gateway.inspector_process import Replays
 from fourfold.gateway.paths import register_id_convertor
 from fourfold.settings import Settings
@@ -35,6 +37,8 @@ class Backend:
     degraded: Callable[[], dict[str, str]]
     closing: Callable[[], bool]
     """Tells endless responses that the server wants to stop."""
+    reading: Places = field(default_factory=heavy_places)
+    """For the requests that read a heavy session."""
 
     @property
     def log(self) -> LogStream:
@@ -61,11 +65,12 @@ PathId = Annotated[str, Path(min_length=1, max_length=256)]
 """Declare it as `{name:id}` in the route, so that it may hold an encoded slash."""
 
 
-async def _session(backend: BackendOf, tenant: Tenant, session: PathId) -> Head:
+async def _session(backend: BackendOf, tenant: Tenant, session: PathId) -> AsyncIterator[Head]:
     head = await backend.sessions.find(tenant, subjects.token(session))
     if head is None or not head.state.turns:
         raise FourfoldError.of("not_found", "There is no such session.", "session")
-    return head
+    async with backend.reading.hold(tenant, head.size) if head.size > HEAVY_BYTES else nullcontext():
+        yield head
 
 
-Session = Annotated[Head, Depends(_session)]
+Session = Annotated[Head, Depends(_session, scope="function")]

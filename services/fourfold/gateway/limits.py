@@ -1,7 +1,7 @@
 """What the gateway has in hand: the size of one body, the weight of all, and each tenant's share of both."""
 
 import asyncio
-from contextlib import ExitStack, suppress
+from contextlib import AsyncExitStack, suppress
 
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -20,20 +20,22 @@ _TENANTS_AT_ONCE = 4
 """The gateway holds as many requests as this many tenants may."""
 
 
-class Limits:
+class InHand:
     """Refusals are raised where the body is read, so that each endpoint gives them in its own shape."""
 
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self.app = app
         self._requests = Places(_TENANTS_AT_ONCE * settings.tenant_queued, settings.tenant_queued)
         self._bytes = Places(settings.in_hand_mb * 2**20, settings.in_hand_mb * 2**20 * 2 // 3)
+        self._uploads = Places(MAX_BODY_BYTES * 3 // 2, MAX_BODY_BYTES)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if "tenant" not in scope:
             return await self.app(scope, receive, send)
         working_for.set(scope["tenant"])
-        with ExitStack() as held:
-            body = _Body(scope, receive, held, self._requests, self._bytes)
+        async with AsyncExitStack() as held:
+            uploads = self._uploads if scope["path"].startswith("/v1/collections/") else None
+            body = _Body(scope, receive, held, self._requests, self._bytes, uploads)
 
             async def sending(message: Message) -> None:
                 if message["type"] == "http.response.start" and _is_stream(message):
@@ -48,9 +50,18 @@ def _is_stream(start: Message) -> bool:
 
 
 class _Body:
-    def __init__(self, scope: Scope, receive: Receive, held: ExitStack, requests: Places, bytes: Places) -> None:
+    def __init__(
+        self,
+        scope: Scope,
+        receive: Receive,
+        held: AsyncExitStack,
+        requests: Places,
+        bytes: Places,
+        uploads: Places | None,
+    ) -> None:
+        """An upload waits for `uploads` before it is read, and takes none of the `bytes` that turns need."""
         self._tenant, self._headers, self._receive = scope["tenant"], Headers(scope=scope), receive
-        self._held, self._requests, self._bytes = held, requests, bytes
+        self._held, self._requests, self._bytes, self._uploads = held, requests, bytes, uploads
         self._started = self._ended = False
         self._size = self._charged = 0
         held.callback(lambda: bytes.give(self._tenant, self._charged))
@@ -72,6 +83,9 @@ class _Body:
     async def _whole(self) -> Message:
         self._take(self._requests, 1, "Too many requests are waiting.")
         self._held.callback(self._requests.give, self._tenant)
+        size = int(self._headers.get("content-length", MAX_BODY_BYTES))
+        if self._uploads and LIGHT_BYTES < size <= MAX_BODY_BYTES:
+            await self._held.enter_async_context(self._uploads.hold(self._tenant, size))
         pieces = []
         while not self._ended:
             size = max(self._size, int(self._headers.get("content-length", 0)))
@@ -101,7 +115,7 @@ class _Body:
             message = f"A request may have up to {MAX_BODY_BYTES} bytes. Send it in several."
             raise FourfoldError.of("too_large", message, "body")
         weight = min(weight, self._bytes.each)  # Any legal request passes when it is alone.
-        if weight > max(self._charged, LIGHT_BYTES):
+        if not self._uploads and weight > max(self._charged, LIGHT_BYTES):
             self._take(self._bytes, weight - self._charged, "Too many large requests are in hand.")
             self._charged = weight
 
@@ -111,7 +125,7 @@ class _Body:
 
     async def _drain(self) -> None:
         """Many clients read no answer until they have sent everything, and would see only a broken connection."""
-        self._held.close()
+        await self._held.aclose()
         if self._started or "expect" not in self._headers:
             with suppress(FourfoldError):
                 while not self._ended and self._size <= 4 * MAX_BODY_BYTES:

@@ -1,14 +1,16 @@
 """A log that is folded into a cached state. Some commits carry a checkpoint, so a reader never needs the whole log."""
 
 import asyncio
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, MutableMapping, Sequence
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from pydantic import BaseModel
 
-from fourfold.adapters.jetstream.log import LogStream
+from fourfold.adapters.jetstream.log import LogStream, blob_bytes
 from fourfold.adapters.jetstream.store import ConflictError, Entry, GoneError
+from fourfold.adapters.places import HEAVY_BYTES, Places
 from fourfold.core.offload import offload
 from fourfold.core.text.json_reader import weight_of
 from fourfold_schemas.errors import FourfoldError
@@ -47,11 +49,16 @@ def previous_of(entry: Entry) -> int:
     return int(entry.headers[_PREVIOUS])
 
 
+class _TooHeavy(Exception):
+    """The rest of this read needs a place."""
+
+
 class CheckpointedLog(ABC, Generic[H, C]):
     """A commit never changes, so any process may read and cache. Only the writer appends."""
 
     def __init__(self, log: LogStream, commit: type[C], heads: MutableMapping[str, H]) -> None:
         self.log, self._commit, self._heads = log, commit, heads
+        self._loading = Places(2, each=1)
 
     @abstractmethod
     def _empty(self, key: Key) -> H: ...
@@ -131,20 +138,37 @@ class CheckpointedLog(ABC, Generic[H, C]):
         )
 
     async def _reach(self, key: Key, target: Entry, head: H | None, following: Entry | None = None) -> H:
+        """A tenant loads one heavy state at a time, since each takes several times its size until it is folded."""
+        try:
+            return await self._follow(key, target, head, following, HEAVY_BYTES)
+        except _TooHeavy:
+            pass
+        async with self._loading.hold(key.tenant):
+            if (known := self.cached(key)) and known.seq == target.seq:
+                return known
+            return await self._follow(key, target, head, following, math.inf)
+
+    async def _follow(self, key: Key, target: Entry, head: H | None, following: Entry | None, most: float) -> H:
         """Follow on from `head`, whose next entry may be at hand, or start at a later checkpoint."""
+
+        def light(entry: Entry) -> Entry:
+            if blob_bytes(entry) > most:
+                raise _TooHeavy
+            return entry
+
         start = int(target.headers.get(_START, 0)) or target.seq
         if head is None or head.start != start or head.seq > target.seq:
             first = target if start == target.seq else await self.log.get(key, start)
             if first is None:
                 raise GoneError
-            head, following = await self._open(key, first, head), None
+            head, following = await self._open(key, light(first), head), None
         seq, commits = head.seq, []
         while seq < target.seq:
             is_next = target.headers.get(_PREVIOUS) == str(seq)
             entry = following or (target if is_next else await self.log.next(key.path, seq))
             if entry is None or entry.seq > target.seq or entry.headers.get(_PREVIOUS, str(seq)) != str(seq):
                 raise GoneError
-            commits.append(await self._read(entry))
+            commits.append(await self._read(light(entry)))
             seq, following = entry.seq, None
         head = self._fold(head, commits) if commits else head
         return head if HELD in target.headers else self._keep(head)

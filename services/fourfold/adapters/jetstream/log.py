@@ -4,7 +4,7 @@ import secrets
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import replace
 
-from fourfold.adapters.jetstream.store import INLINE_BYTES, ConflictError, Entry, Store
+from fourfold.adapters.jetstream.store import INLINE_BYTES, PIECE_BYTES, ConflictError, Entry, Store
 from fourfold.adapters.jetstream.streams import BLOBS, LOG
 from fourfold_schemas import subjects
 from fourfold_schemas.subjects import Key
@@ -14,6 +14,11 @@ TYPE = "Fourfold-Type"
 ERASED = "erased"
 """The type of a tombstone, in a log of any kind."""
 BLOB = "Fourfold-Blob"
+
+
+def blob_bytes(entry: Entry) -> int:
+    """At most. It is 0 for an entry that holds its own body."""
+    return PIECE_BYTES * int(entry.headers.get(BLOB, "0").rpartition("/")[2])
 
 
 class LogStream:
