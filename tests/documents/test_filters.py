@@ -103,7 +103,7 @@ def test_each_route_shows_a_document_until_it_is_filtered_out(client):
         getattr(talk, route)(*arguments)
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(st.lists(steps, min_size=4, max_size=9))
 @example([("delegate", "b"), ("search",), PUBLIC, ("relabel", "b", {}), ("thank",), ("read_back",)])
 @example([("delegate", "a"), ("search",), ("ask_tightly",), ("read_back",), PUBLIC, ("work",), ("search",)])

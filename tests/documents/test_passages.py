@@ -48,3 +48,13 @@ def test_a_filter_applies_inside_the_search(client, session):
     policy = {"collections": [session], "filter": {"audience": ["public"]}}
     receipt = client.turn(session, "How long does a refund take?", policy=policy).receipt
     assert [passage.document for passage in receipt.passages] == ["p"]
+
+
+def test_the_receipt_and_the_window_have_what_a_citation_needs(client, session):
+    text = "# Refunds and fees\n\nCafé 🙂 vouchers never expire.\n\n## Timing\n\nA refund takes five working days."
+    client.put_documents(session, [{"id": "r", "title": "Refunds", "url": "https://a.example/r", "text": text}])
+    reply = client.turn(session, "How long does a refund take?", policy={"collections": [session]})
+    best = reply.receipt.passages[0]
+    assert (best.document, best.title, best.url) == ("r", "Refunds", "https://a.example/r")
+    assert text[best.start : best.end] == "## Timing\n\nA refund takes five working days."
+    assert "[r] Refunds > Refunds and fees > Timing (https://a.example/r)" in str(reply.request)

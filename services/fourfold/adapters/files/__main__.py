@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 
 from fourfold.adapters.files.formats import load
-from fourfold.adapters.files.process import OUT_OF_MEMORY, Reply, Request
+from fourfold.adapters.files.process import OUT_OF_MEMORY, FileReply, FileRequest
 from fourfold.core.ports import Unreadable
 
 
@@ -18,7 +18,7 @@ def main() -> None:
     sys.setrecursionlimit(10_000)  # Old pages leave hundreds of tags open.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     while line := requests.readline():
-        request = Request.model_validate_json(line)
+        request = FileRequest.model_validate_json(line)
         with suppress(ValueError):  # macOS has no such limit.
             resource.setrlimit(resource.RLIMIT_DATA, (request.memory, resource.getrlimit(resource.RLIMIT_DATA)[1]))
         signal.setitimer(signal.ITIMER_REAL, request.seconds)
@@ -31,11 +31,11 @@ def main() -> None:
         replies.flush()
 
 
-def _reply(name: str, data: bytes) -> Reply:
+def _reply(name: str, data: bytes) -> FileReply:
     try:
-        return Reply(loaded=load(name, data))
+        return FileReply(loaded=load(name, data))
     except Unreadable as error:
-        return Reply(refusal=str(error))
+        return FileReply(refusal=str(error))
 
 
 if __name__ == "__main__":

@@ -38,19 +38,19 @@ _OLD_FORMAT = b"\xd0\xcf\x11\xe0"
 
 
 @dataclass
-class Shown:
+class ShownPackage:
     parts: dict[str, bytes]
     margins: list[str] = field(default_factory=list)
     """The text of page headers and footers."""
     warnings: list[str] = field(default_factory=list)
 
 
-def as_shown(data: bytes) -> Shown:
+def as_shown(data: bytes) -> ShownPackage:
     if data.startswith(_OLD_FORMAT):
         raise Unreadable("It needs a password, or is in an older format. Save a copy without one, in today's format.")
     package = _Package(zipfile.ZipFile(io.BytesIO(data)))
     parts = {name: package.part(name) for name in package.archive.namelist()}
-    return Shown(parts, list(package.margins), list(package.warnings))
+    return ShownPackage(parts, list(package.margins), list(package.warnings))
 
 
 class _Package:

@@ -25,7 +25,7 @@ _IDLE_SECONDS = 5
 """A child waits this long for another file, since it takes longer to start than most files take to read."""
 
 
-class Request(Frozen):
+class FileRequest(Frozen):
     """One line, which the file's bytes follow."""
 
     name: str
@@ -34,7 +34,7 @@ class Request(Frozen):
     seconds: float
 
 
-class Reply(Frozen):
+class FileReply(Frozen):
     loaded: Loaded | None = None
     refusal: str = ""
 
@@ -73,7 +73,7 @@ class FileReader:
     async def _ask(self, name: str, data: bytes, memory: int) -> Loaded:
         child = self._wake(next(iter(self._idle))) if self._idle else await _start()
         assert child.stdin and child.stdout
-        request = Request(name=name, size=len(data), memory=memory, seconds=self._seconds)
+        request = FileRequest(name=name, size=len(data), memory=memory, seconds=self._seconds)
         try:
             child.stdin.writelines([request.model_dump_json().encode(), b"\n", data])
             answer = await child.stdout.readexactly(int(await child.stdout.readuntil()))
@@ -83,11 +83,12 @@ class FileReader:
             raise _Died from None
         except asyncio.CancelledError:
             _kill(child)
+            await child.wait()
             raise
         self._idle[child] = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self._dismiss, child)
         if memory > USUAL_MEMORY:
             await self._dismiss(child).wait()
-        reply = await offload(len(answer), Reply.model_validate_json, answer)
+        reply = await offload(len(answer), FileReply.model_validate_json, answer)
         if reply.loaded is None:
             raise Unreadable(reply.refusal)
         return reply.loaded

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from fourfold.adapters.files.pdf.lines import Line, columns_of, joined, lines_of
+from fourfold.adapters.files.pdf.lines import PdfLine, columns_of, joined, lines_of
 from fourfold.adapters.files.tables import FIGURE
 
 # In units of the font's size, set by judgement.
@@ -12,7 +12,7 @@ _TALLEST = 10
 """Anything taller is a column of the page."""
 
 
-def banded(lines: Sequence[Line]) -> Iterator[Line]:
+def banded(lines: Sequence[PdfLine]) -> Iterator[PdfLine]:
     """Each such row as one line, whose fragments are its cells."""
     done = at = 0
     while (at := at + 1) < len(lines):
@@ -31,29 +31,29 @@ def banded(lines: Sequence[Line]) -> Iterator[Line]:
     yield from lines[done:]
 
 
-def _steps_up(before: Line, line: Line) -> bool:
+def _steps_up(before: PdfLine, line: PdfLine) -> bool:
     return line.left > before.right and line.main.baseline < before.main.baseline
 
 
-def _is_level_or_below(one: Line, other: Line) -> bool:
+def _is_level_or_below(one: PdfLine, other: PdfLine) -> bool:
     return one.main.baseline > other.main.baseline - other.main.size / 2
 
 
-def _goes_on(band: Sequence[Line], line: Line) -> bool:
+def _goes_on(band: Sequence[PdfLine], line: PdfLine) -> bool:
     cell, drop = band[-1].fragments[-1], line.main.baseline - band[-1].main.baseline
     middle = (line.fragments[0].left + line.fragments[0].right) / 2
     is_under = abs(line.left - cell.left) < line.main.size or cell.left < middle < cell.right
     return is_under and drop > 0 and (drop < _LEADING * line.main.size or any(line.head <= one.foot for one in band))
 
 
-def _rows(lines: Sequence[Line]) -> Sequence[Line]:
+def _rows(lines: Sequence[PdfLine]) -> Sequence[PdfLine]:
     """Figures one above another are no cell: the file draws its table column by column."""
     parts = [part for line in lines for part in line.fragments]
     cells = [[part for part in parts if left <= part.left <= right] for left, right in columns_of(parts)]
     if any(sum(bool(FIGURE.fullmatch(part.text)) for part in cell) > max(1, len(cell) / 2) for cell in cells):
         levels = lines_of(sorted((word for line in lines for word in line.words), key=lambda word: word.baseline))
-        return [Line(sorted(level.words, key=lambda word: word.left)) for level in levels]
-    band = Line([word for line in lines for word in line.words])
+        return [PdfLine(sorted(level.words, key=lambda word: word.left)) for level in levels]
+    band = PdfLine([word for line in lines for word in line.words])
     if band.foot - band.head > _TALLEST * band.main.size:
         return lines
     band.fragments = [_cell(cell) for cell in cells]
@@ -61,7 +61,7 @@ def _rows(lines: Sequence[Line]) -> Sequence[Line]:
     return [band]
 
 
-def _cell(lines: Sequence[Line]) -> Line:
-    cell = Line([word for line in lines for word in line.words])
+def _cell(lines: Sequence[PdfLine]) -> PdfLine:
+    cell = PdfLine([word for line in lines for word in line.words])
     cell.text = joined(lines).replace("\n", " ")
     return cell

@@ -9,7 +9,7 @@ import pypdfium2.raw as raw
 
 from fourfold.adapters.files.markup import Converted
 from fourfold.adapters.files.pdf.grids import Grid, with_grids
-from fourfold.adapters.files.pdf.lines import Line, in_order, joined, lines_of, with_fields
+from fourfold.adapters.files.pdf.lines import PdfLine, in_order, joined, lines_of, with_fields
 from fourfold.adapters.files.pdf.page import Page
 from fourfold.adapters.files.tables import table
 from fourfold.core.ports import Unreadable
@@ -66,26 +66,26 @@ def _pages(numbers: Sequence[int]) -> str:
     return f"page{'s' * (len(numbers) > 1)} {listed}"
 
 
-def _usual_size(lines: Sequence[Line]) -> float:
+def _usual_size(lines: Sequence[PdfLine]) -> float:
     sizes = Counter(round(word.size, 1) for line in lines for word in line.words)
     return sizes.most_common(1)[0][0] if sizes else 0
 
 
-def _blocks(items: Sequence[Line | Grid], usual_size: float) -> Iterator[str | Grid]:
-    lines: list[Line] = []
+def _blocks(items: Sequence[PdfLine | Grid], usual_size: float) -> Iterator[str | Grid]:
+    lines: list[PdfLine] = []
     for item in (*items, None):
-        if lines and not (isinstance(item, Line) and _follows(lines[-1], item)):
+        if lines and not (isinstance(item, PdfLine) and _follows(lines[-1], item)):
             text, size = joined(lines), lines[0].main.size / (usual_size or 1)
             is_heading = size >= _HEADING_SIZE and len(text) < _HEADING_CHARACTERS
             yield f"{'#' if size > 1.5 else '##'} {' '.join(text.split())}" if is_heading else text
             lines = []
-        if isinstance(item, Line):
+        if isinstance(item, PdfLine):
             lines.append(item)
         elif item:
             yield item
 
 
-def _follows(before: Line, line: Line) -> bool:
+def _follows(before: PdfLine, line: PdfLine) -> bool:
     """In the same paragraph, which may go on at the top of the next column."""
     size = line.main.size
     return abs(size - before.main.size) < 1 and line.main.baseline - before.main.baseline < _PARAGRAPH_DISTANCE * size

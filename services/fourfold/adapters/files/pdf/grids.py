@@ -8,7 +8,7 @@ from typing import cast
 from pdfplumber import table as geometry
 
 from fourfold.adapters.files.pdf.bands import banded
-from fourfold.adapters.files.pdf.lines import Line, Span, columns_of, joined, lines_of
+from fourfold.adapters.files.pdf.lines import PdfLine, Span, columns_of, joined, lines_of
 from fourfold.adapters.files.pdf.page import Box, Word
 from fourfold.adapters.files.tables import EMPTY, FIGURE, Cell
 
@@ -30,19 +30,21 @@ class Grid:
         return len(self.columns) == len(before.columns) and all(_overlap(*pair) for pair in pairs)
 
 
-def with_grids(lines: Sequence[Line], rules: Sequence[Box]) -> list[Line | Grid]:
+def with_grids(lines: Sequence[PdfLine], rules: Sequence[Box]) -> list[PdfLine | Grid]:
     """Each table takes the place of its lines."""
-    items: list[Line | Grid] = list(lines)
+    items: list[PdfLine | Grid] = list(lines)
     for cells in _ruled(rules):
         whole = Box(*(pick(cell[at] for cell in cells) for at, pick in enumerate((min, min, max, max))))
-        inside = [item for item in items if isinstance(item, Line) and any(whole.holds(*w.middle) for w in item.words)]
+        inside = [
+            item for item in items if isinstance(item, PdfLine) and any(whole.holds(*w.middle) for w in item.words)
+        ]
         words = [word for line in inside for word in line.words]
         # Words beside it are columns whose outer rule is missing, and are better found by how they line up.
         if all(whole.holds(*word.middle) for word in words) and (grid := _filled(cells, words)):
             taken = set(map(id, inside[1:]))
             items = [grid if item is inside[0] else item for item in items if id(item) not in taken]
     runs = (list(run) for _, run in groupby(items, type))
-    return [one for run in runs for one in (run if isinstance(run[0], Grid) else _aligned(cast(list[Line], run)))]
+    return [one for run in runs for one in (run if isinstance(run[0], Grid) else _aligned(cast(list[PdfLine], run)))]
 
 
 def _ruled(rules: Sequence[Box]) -> list[list[Box]]:
@@ -86,12 +88,12 @@ def _filled(boxes: Sequence[Box], words: Sequence[Word]) -> Grid | None:
     return Grid(rows, list(pairwise([*lefts, max(box.right for box in boxes)])))
 
 
-def _holds_figures(lines: Sequence[Line]) -> bool:
+def _holds_figures(lines: Sequence[PdfLine]) -> bool:
     """Several figures, each on its own, belong to as many rows or columns."""
     return sum(bool(FIGURE.fullmatch(part.text)) for line in lines for part in line.fragments) > 2
 
 
-def _aligned(lines: Sequence[Line]) -> Iterator[Line | Grid]:
+def _aligned(lines: Sequence[PdfLine]) -> Iterator[PdfLine | Grid]:
     at, items = 0, list(banded(lines))
     while at < len(items):
         rows = _lined_up(items, at)
@@ -105,9 +107,9 @@ def _aligned(lines: Sequence[Line]) -> Iterator[Line | Grid]:
             at += 1
 
 
-def _lined_up(items: Sequence[Line], start: int) -> list[Line]:
+def _lined_up(items: Sequence[PdfLine], start: int) -> list[PdfLine]:
     """The lines from `start` on that leave the same gaps open."""
-    rows: list[Line] = []
+    rows: list[PdfLine] = []
     columns: list[Span] = []
     for line in (items[at] for at in range(start, len(items))):
         if not rows and len(line.fragments) < 2:
@@ -127,11 +129,11 @@ def _lined_up(items: Sequence[Line], start: int) -> list[Line]:
     return rows
 
 
-def _places(line: Line, columns: Sequence[Span]) -> set[int]:
+def _places(line: PdfLine, columns: Sequence[Span]) -> set[int]:
     return {at for part in line.fragments for at, span in enumerate(columns) if span[0] <= part.left <= span[1]}
 
 
-def _grid(lines: Sequence[Line], columns: list[Span]) -> Grid:
+def _grid(lines: Sequence[PdfLine], columns: list[Span]) -> Grid:
     """A name at the left of its column and figures at the right do not overlap, but are one column."""
     named = _places(lines[0], columns)
     used = {at for line in lines[1:] for at in _places(line, columns)}

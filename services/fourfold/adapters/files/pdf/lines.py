@@ -27,7 +27,7 @@ _GUTTER = 0.85
 
 
 @dataclass
-class Line:
+class PdfLine:
     words: list[Word]
 
     @cached_property
@@ -67,7 +67,7 @@ class Line:
         return "".join(linked).replace("~~ ~~", " ")
 
     @cached_property
-    def fragments(self) -> list["Line"]:
+    def fragments(self) -> list["PdfLine"]:
         """Its parts between gaps that are wide enough to divide columns."""
         parts = [[self.words[0]]]
         for before, word in pairwise(self.words):
@@ -75,7 +75,7 @@ class Line:
             if not opens_item and max(word.left - before.right, before.left - word.right) > _GUTTER * self.main.size:
                 parts.append([])
             parts[-1].append(word)
-        return [Line(part) for part in parts]
+        return [PdfLine(part) for part in parts]
 
     def _shift(self, word: Word) -> int:
         """1 if it is raised, and -1 if it is lowered. An initial that spans several lines sets no baseline."""
@@ -85,7 +85,7 @@ class Line:
         return 1 if rise > 0 and (rise > 2 * _SHIFT or word.size < self.main.size) else -(word.size < self.main.size)
 
 
-def lines_of(words: Iterable[Word]) -> list[Line]:
+def lines_of(words: Iterable[Word]) -> list[PdfLine]:
     lines: list[list[Word]] = []
     largest = None
     for word in words:
@@ -94,14 +94,14 @@ def lines_of(words: Iterable[Word]) -> list[Line]:
             largest = word
         largest = word if word.size > largest.size else largest
         lines[-1].append(word)
-    return [Line(line) for line in lines]
+    return [PdfLine(line) for line in lines]
 
 
-def in_order(lines: Sequence[Line]) -> list[Line]:
+def in_order(lines: Sequence[PdfLine]) -> list[PdfLine]:
     """As drawn, but a line goes ahead of those right below it: forms and footnotes are drawn in any order."""
     if len(lines) > _MOST_LINES:
         return list(lines)
-    ordered: list[Line] = []
+    ordered: list[PdfLine] = []
     lowest = -math.inf
     for line in lines:
         foot, at = line.main.baseline + line.main.size / 2, len(ordered)
@@ -113,7 +113,7 @@ def in_order(lines: Sequence[Line]) -> list[Line]:
     return ordered
 
 
-def with_fields(lines: Sequence[Line], fields: Iterable[Field]) -> list[Line]:
+def with_fields(lines: Sequence[PdfLine], fields: Iterable[Field]) -> list[PdfLine]:
     """A field's value stands beside its label, where it is seen. With no label on its line, it follows its name."""
     lines, alone = list(lines), []
     for name, value, box in fields:
@@ -121,13 +121,13 @@ def with_fields(lines: Sequence[Line], fields: Iterable[Field]) -> list[Line]:
         if level:
             at = min(level, key=lambda at: max(lines[at].left - box.right, box.left - lines[at].right))
             word = Word(value, box.left, box.right, lines[at].main.baseline, lines[at].main.size)
-            lines[at] = Line(sorted([*lines[at].words, word], key=lambda word: word.left))
+            lines[at] = PdfLine(sorted([*lines[at].words, word], key=lambda word: word.left))
         elif value != "[]":
-            alone.append(Line([Word(f"{name}: {value}", box.left, box.right, box.bottom, 1)]))
+            alone.append(PdfLine([Word(f"{name}: {value}", box.left, box.right, box.bottom, 1)]))
     return [*lines, *alone]
 
 
-def columns_of(parts: Sequence[Line], known: Sequence[Span] = ()) -> list[Span]:
+def columns_of(parts: Sequence[PdfLine], known: Sequence[Span] = ()) -> list[Span]:
     columns: list[Span] = []
     for left, right in sorted([*known, *((part.left, part.right) for part in parts)]):
         if columns and left <= columns[-1][1]:
@@ -137,7 +137,7 @@ def columns_of(parts: Sequence[Line], known: Sequence[Span] = ()) -> list[Span]:
     return columns
 
 
-def joined(lines: Iterable[Line]) -> str:
+def joined(lines: Iterable[PdfLine]) -> str:
     """A word that was broken at a line's end is whole again. A capital or a digit after the break keeps its hyphen."""
     text = _BREAK_IN_UNSPACED_TEXT.sub("", "\n".join(line.text for line in lines))
     return re.sub(r"\xad\n?", "-", re.sub(r"(?<=[^\W\dA-Z])\xad\n?(?=[^\W\dA-Z])", "", text))
