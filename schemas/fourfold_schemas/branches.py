@@ -34,7 +34,7 @@ def family(name: str) -> str:
     return token(root_of(untoken(name)))
 
 
-class Line(Frozen):
+class Lineage(Frozen):
     """The branch that a conversation is on. What was said only in its other branches has been edited away."""
 
     session: str

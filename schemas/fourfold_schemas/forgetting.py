@@ -4,7 +4,7 @@ from fourfold_schemas.base import Frozen, Time
 from fourfold_schemas.work import Task
 
 
-class Said(Frozen):
+class MessageWords(Frozen):
     """Words of one message."""
 
     session: str
@@ -20,9 +20,9 @@ class FindForgotten(Task):
     at: Time
     """The request's, which tells it from a message of a later session with this id."""
     scope: str | None
-    request: Said
+    request: MessageWords
     about: str
-    named: tuple[Said, ...] = ()
+    named: tuple[MessageWords, ...] = ()
     """Where the facts that it retracted were stated."""
 
 
@@ -35,7 +35,7 @@ class FindMessages(Task):
 
 
 class FoundMessages(Frozen):
-    messages: tuple[Said, ...]
+    messages: tuple[MessageWords, ...]
 
 
 class Forget(Task):
@@ -43,5 +43,5 @@ class Forget(Task):
 
     worker, topic = "writer", "forget"
     at: Time
-    request: Said
-    messages: tuple[Said, ...]
+    request: MessageWords
+    messages: tuple[MessageWords, ...]

@@ -196,7 +196,7 @@ class Cause(Frozen):
     turn: int
     move: Move
     type: str
-    """An edit's type, `dropped`, `passed_over` or `not_proposed`."""
+    """An edit's type, or `dropped`, `passed_over`, `not_proposed`, `replaced`, `forgotten` or `erased`."""
     detail: str
 
 

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, StringConstraints, model_validator
 from pydantic_core import PydanticSerializationError, to_json
 
 from fourfold_schemas.base import Frozen, GivenTime, Id, Json, Strict, Time
-from fourfold_schemas.branches import Line
+from fourfold_schemas.branches import Lineage
 from fourfold_schemas.work import Task
 
 MAX_RECORD_CHARACTERS = 4000
@@ -160,7 +160,7 @@ class Change(Frozen):
     """Files, by scope and path."""
     replies: dict[str, Json] = Field(default={})
     """What each command was told, by its id."""
-    lines: tuple[Line, ...] = ()
+    lines: tuple[Lineage, ...] = ()
 
 
 class Snapshot(Frozen):
@@ -169,7 +169,7 @@ class Snapshot(Frozen):
     records: tuple[Record, ...] = ()
     files: tuple[File, ...] = ()
     applied: dict[str, int] = Field(default={})
-    lines: tuple[Line, ...] = ()
+    lines: tuple[Lineage, ...] = ()
     erased: int = 0
     revision: int = 0
 

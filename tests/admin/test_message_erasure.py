@@ -9,6 +9,7 @@ from fourfold.adapters.jetstream.revision import open_revision
 from fourfold.adapters.jetstream.streams import BLOBS, KEYS, LOG
 from fourfold.adapters.jetstream.tombstones import cutoff_now
 from fourfold.client import AsyncClient, FourfoldError
+from fourfold.replay.explanation import explain
 from fourfold.replay.export import Export
 from fourfold.replay.playback import play_back
 from fourfold.replay.verification import verify
@@ -17,7 +18,8 @@ from fourfold.workers.writer.memory import Memories
 from fourfold.workers.writer.message_erasure import MessageEraser
 from fourfold.workers.writer.withdrawals import Withdrawals
 from fourfold_schemas.admin import EraseMessage, Erasure
-from fourfold_schemas.log import Revised
+from fourfold_schemas.handover import Note, NoteLine
+from fourfold_schemas.log import Noted, Revised
 from fourfold_schemas.subjects import Key
 from tests.admin.traces import QUESTION, Names, indexed, showing, streams_with, visit
 from tests.support.crashes import Crash, Fuse
@@ -95,6 +97,7 @@ def test_replay_says_which_windows_lost_a_message_and_still_checks_the_rest(acme
     assert acme.reply(session, "t1") == first and "was erased" in shown(past) and "erased" in past.receipt.warnings[-1]
     assert compare(session, played(acme, session), {"budget": 3000}).after.windows == 22
     assert acme.http.get(f"/v1/sessions/{session}/view", params={"turn": 2}).json()["redacted"]
+    assert [cause.type for cause in explain(played(acme, session), 5, marker).causes] == ["erased"]
     acme.erase_message(session, 1)
     assert verdict(acme, session).erased == 22 and "Hello." not in shown(chatter(acme, session, 1))
 
@@ -133,6 +136,18 @@ async def test_a_session_whose_revision_broke_off_can_still_be_erased(acme, besi
     await open_revision(beside.sessions, key, await beside.log.next(key.path, 0), head.seq, Revised(began=1))
     assert acme.erase_user(session).sessions == 1 and not await streams_with(beside.store, marker)
     assert acme.turn(session, "Anew.", user=session).receipt
+
+
+async def test_a_models_notes_go_from_the_message_on_whatever_their_words(acme, beside, session, marker):
+    for n, words in enumerate(("Hello.", "I have been unwell."), 1):
+        acme.turn(session, words)
+        line = NoteLine(field="Facts", n=n, text=f"{marker}-{n}")
+        await beside.sessions.commit(
+            await beside.sessions.find("acme", session), Noted(note=Note(lines=(line,), through=n))
+        )
+    chatter(acme, session, 1)
+    acme.erase_message(session, "m2")
+    assert await streams_with(beside.store, f"{marker}-1") and not await streams_with(beside.store, f"{marker}-2")
 
 
 def test_what_others_said_too_is_left_alone(acme, session):

@@ -8,7 +8,7 @@ from fourfold.core.write.memory import records
 from fourfold.core.write.memory.outdated import marked, outdated_in
 from fourfold.core.write.memory.state import Stored
 from fourfold.core.write.memory.view import View
-from fourfold_schemas.branches import branch_id
+from fourfold_schemas.branches import Lineage, branch_id
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.memory import Change, Fact, Source, Statement
 
@@ -33,8 +33,8 @@ class Book:
         source = Source(at=day(on), session=session, message=on, quote=f"as I said, {text}")
         self.apply(records.learn(self.stored.records, [Fact(key=key, text=text, source=source, **fields)], day(99)))
 
-    def shown(self, scope=None, now=99, branch=None):
-        view = View(self.stored.records, scope, day(now), branch)
+    def shown(self, scope=None, now=99, lines=None):
+        view = View(self.stored.records, scope, day(now), lines)
         return {key: view.hit(record).text for key, record in view.live.items()}
 
     def values(self, key):
@@ -139,7 +139,10 @@ def test_a_branch_sees_nothing_that_was_extracted_from_its_sibling(book):
     book.hear("city", "Leeds", 2, session="chat")
     branch = branch_id("chat", "edit")
     assert View(book.stored.records, None, day(9)).has_sibling_of(branch)
-    assert book.shown(branch=branch) == {"city": "city: York [the user said so on 2026-01-02]"}
+    assert book.shown(lines={"chat": Lineage(session=branch)}) == {
+        "city": "city: York [the user said so on 2026-01-02]"
+    }
+    assert "Leeds" in book.shown(lines={"chat": Lineage(session=branch, inherited={"chat": 9})})["city"]
 
 
 def test_erasing_a_session_keeps_what_another_source_also_gave(book):

@@ -16,14 +16,11 @@ LOCKER = "What is my locker code at the gym?"
 
 
 @pytest.fixture
-def known(chat, session):
+def known(client, session):
     """What a new conversation of the user is shown for a question."""
 
     def ask(question=LOCKER):
-        talk = chat(headers={"x-fourfold-user": session})
-        talk.messages = [user(question)]
-        talk.post("/v1/messages/count_tokens").raise_for_status()
-        return json.dumps(talk.sent)
+        return json.dumps(client.turn(f"new-{session}", question, user=session, mode="preview").request)
 
     return ask
 

@@ -6,13 +6,14 @@ import pytest
 
 from fourfold.adapters.jetstream.streams import LOG
 from fourfold.client import FourfoldError
+from fourfold.replay.explanation import explain
 from fourfold.settings import Settings
 from fourfold.wiring.process import connected
 from fourfold.workers.writer.adoption import Adoption
 from fourfold.workers.writer.memory import Memories
 from fourfold_schemas.branches import Adopt, Forked
 from fourfold_schemas.subjects import Key, user_owner
-from tests.admin.test_message_erasure import chatter, shown, verdict
+from tests.admin.test_message_erasure import chatter, played, shown, verdict
 from tests.support.crashes import Crash, Fuse
 from tests.support.messages import assistant, call, unmarked, user
 
@@ -42,6 +43,8 @@ def test_a_replaced_turn_and_all_after_it_leave_the_window_recall_and_memories(c
     assert "1111" not in shown(client.turn(session, [assistant(looks)]))
     assert "2222" in known(client, session) and "1111" not in known(client, session)
     assert not client.memories(session).memories
+    why = explain(played(client, session), "edit", "And parcel 12?" if later else "1111")
+    assert not why.in_window and why.causes[0].type == "replaced"
     assert "1111" in shown(client.reply(session, "t")) and verdict(client, session).difference is None
 
 

@@ -13,8 +13,9 @@ from fourfold.replay.views import candidates
 from fourfold_schemas.blocks import CallBlock, ResultBlock
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.inspection import Cause, Explanation, Place
-from fourfold_schemas.log import Accepted, Found, Noted, Windowed
+from fourfold_schemas.log import Accepted, Found, Noted, Windowed, Withdrawn
 from fourfold_schemas.receipt import Move
+from fourfold_schemas.window import Part
 
 _PLACES = 5
 _CONTEXT = 50
@@ -52,10 +53,22 @@ class _Trail:
         self._tools: dict[str, Place] = {}
         self._removal: list[Cause] = []
         self._published = False
+        self._erasure: list[Cause] = []
 
     def take(self, played: PlayedCommit) -> None:
         event, turn = played.event, played.turn
-        if isinstance(event, Accepted):
+        if played.commit.redacted and not self._erasure:
+            detail = (
+                "A message was erased, with all that came of it from this turn on. Its text can no longer be found."
+            )
+            self._erasure = [Cause(turn=turn, move="write", type="erased", detail=detail)]
+        if isinstance(event, Withdrawn):
+            self._follow_on(played, event.cause, f"The message that held it was {event.cause}.")
+        elif isinstance(event, Accepted):
+            if event.restart and event.withdrawn:
+                self._follow_on(played, "replaced", "A later turn replaced the one that held it.")
+            elif event.restart:
+                self._follow_on(played, "compacted", "The client compacted its own history.")
             self._accepted(played, event)
         elif isinstance(event, Found):
             said = [event.finding.answer, *(quote.text for quote in event.finding.quotes)]
@@ -71,6 +84,7 @@ class _Trail:
         offered = played.state.window.frame.tools
         tools = [place for name, place in self._tools.items() if offered is None or name in offered]
         shown = [*self._system, *tools, *self._shown]
+        erasure = [] if self._count else self._erasure
         return Explanation(
             text=self._text,
             turn=played.turn,
@@ -79,7 +93,7 @@ class _Trail:
             stored_count=self._count,
             in_window=bool(shown),
             shown=[place.model_copy(update={"turn": played.turn}) for place in shown[: 2 * _PLACES]],
-            causes=[] if shown else [*self._removal, *self._passed_over(played, event)],
+            causes=[] if shown else [*self._removal, *self._passed_over(played, event), *erasure],
         )
 
     def _find(self, turn: int, where: str, text: str, ref: str | None = None) -> list[Place]:
@@ -95,6 +109,19 @@ class _Trail:
             (self._first if len(self._first) < _PLACES else self._stored).append(place)
         self._count += len(places)
         return places
+
+    def _follow_on(self, played: PlayedCommit, type: str, detail: str) -> None:
+        """The window changed between turns, so what it shows is looked up again."""
+        had, state = self._shown or self._waiting, played.state
+        self._shown = self._among(played.turn, state.window.parts)
+        waiting = "\n".join(block_text(block) for message in state.pending for block in blocks_of(message))
+        self._waiting = self._waiting if self._find(played.turn, "", waiting) else []
+        if had and not (self._shown or self._waiting):
+            self._removal = [Cause(turn=played.turn, move="write", type=type, detail=detail)]
+
+    def _among(self, turn: int, parts: Iterable[Part]) -> list[Place]:
+        named = ((_NAMES.get(part.kind) or _kind(part.role, part.type), part) for part in parts)
+        return [place for where, part in named for place in self._find(turn, where, block_text(part.block), part.ref)]
 
     def _accepted(self, played: PlayedCommit, event: Accepted) -> None:
         turn = played.turn
@@ -121,10 +148,7 @@ class _Trail:
 
     def _windowed(self, played: PlayedCommit, event: Windowed) -> None:
         had, self._waiting = [*self._shown, *self._waiting], []
-        self._shown = [] if event.draft.rewrite else self._shown
-        for part in event.draft.parts:
-            where = _NAMES.get(part.kind) or _kind(part.role, part.type)
-            self._shown += self._find(played.turn, where, block_text(part.block), part.ref)
+        self._shown = ([] if event.draft.rewrite else self._shown) + self._among(played.turn, event.draft.parts)
         if had and not self._shown:
             # A note or a recalled turn may outlast the message. Both steps are worth telling.
             first = [] if any(place.ref for place in had) else self._removal[:1]

@@ -9,9 +9,9 @@ from fourfold.adapters.jetstream.sessions import Sessions
 from fourfold.adapters.jetstream.transcript import message_at
 from fourfold.core.ports import Model, ModelError
 from fourfold.core.window.speakers import said_in
-from fourfold.core.write.memory.forgetting import RECENT, SYSTEM, Choice, Offered, chosen, prompt_for
+from fourfold.core.write.memory.forgetting import RECENT, SYSTEM, ChosenMessages, Offered, chosen, prompt_for
 from fourfold_schemas.errors import FourfoldError
-from fourfold_schemas.forgetting import FindForgotten, FindMessages, Forget, FoundMessages, Said
+from fourfold_schemas.forgetting import FindForgotten, FindMessages, Forget, FoundMessages, MessageWords
 
 logger = logging.getLogger(__name__)
 
@@ -25,19 +25,19 @@ class Forgetter:
         request = await message_at(self._sessions, task.key, task.request.n)
         if request is None or request.at != task.at:
             return
-        found: list[Said] = []
+        found: list[MessageWords] = []
         try:
             found = await self._choose(task)
         finally:
             forget = Forget(key=task.key, at=task.at, request=task.request, messages=(*task.named, *found))
             await self._bus.send(forget)
 
-    async def _choose(self, task: FindForgotten) -> list[Said]:
+    async def _choose(self, task: FindForgotten) -> list[MessageWords]:
         if self._model is None or not (offered := await self._offered(task)):
             return []
         try:
             prompt = prompt_for(task.request, task.about, offered)
-            return chosen(await self._model.structured(Choice, system=SYSTEM, prompt=prompt), offered)
+            return chosen(await self._model.structured(ChosenMessages, system=SYSTEM, prompt=prompt), offered)
         except ModelError as failure:
             if failure.reason in ("rate_limited", "unavailable", "timeout"):
                 raise FourfoldError.of("unavailable", f"The model did not answer: {failure}.") from None
@@ -49,7 +49,9 @@ class Forgetter:
             for name, one in offered
             if name == task.request.session and one.n < task.request.n and said_in(one) and one.role == "user"
         ]
-        return [] if task.named or not said else [Said(session=task.request.session, n=max(one.n for one in said))]
+        return (
+            [] if task.named or not said else [MessageWords(session=task.request.session, n=max(one.n for one in said))]
+        )
 
     async def _offered(self, task: FindForgotten) -> Offered:
         request, offered = task.request, []
@@ -58,7 +60,7 @@ class Forgetter:
             searched = (await self._bus.call(search, FoundMessages)).messages
         except FourfoldError as failure:
             raise FourfoldError.of("unavailable", "The selector did not answer.") from failure
-        recent = [Said(session=request.session, n=n) for n in range(max(request.n - RECENT, 1), request.n)]
+        recent = [MessageWords(session=request.session, n=n) for n in range(max(request.n - RECENT, 1), request.n)]
         for said in dict.fromkeys([*recent, *searched]):
             key = beside(task.key, said.session)
             withdrawn = (await self._sessions.head(key)).state.withdrawn.has(said.n)

@@ -5,7 +5,7 @@ import orjson
 from fourfold.adapters.jetstream.store import Store
 from fourfold.adapters.jetstream.streams import KEYS
 from fourfold.adapters.jetstream.tombstones import last_seq, stored
-from fourfold_schemas.branches import APART, OPENING, Line, root_of
+from fourfold_schemas.branches import APART, OPENING, Lineage, root_of
 from fourfold_schemas.subjects import Key, token, untoken
 
 
@@ -35,12 +35,12 @@ async def branches_of(store: Store, root: Key) -> list[Key]:
     return [beside(root, untoken(name.rpartition(".")[2])) for name in found]
 
 
-async def line_of(store: Store, key: Key) -> Line:
+async def line_of(store: Store, key: Key) -> Lineage:
     entry = await store.last(KEYS, subject("line", key, "own"))
-    return Line.model_validate_json(entry.data) if entry else Line(session=untoken(key.name))
+    return Lineage.model_validate_json(entry.data) if entry else Lineage(session=untoken(key.name))
 
 
-async def keep_line(store: Store, key: Key, line: Line) -> None:
+async def keep_line(store: Store, key: Key, line: Lineage) -> None:
     await store.append(subject("line", key, "own"), line.model_dump_json().encode())
 
 

@@ -14,7 +14,7 @@ from fourfold.core.select.payloads import MessagePayload
 from fourfold.core.select.pieces import STEP, point_id
 from fourfold.core.select.removal import branches_to_search, is_withdrawn
 from fourfold.core.window.editions import Edition
-from fourfold_schemas.branches import Line
+from fourfold_schemas.branches import Lineage
 from fourfold_schemas.log import State
 from fourfold_schemas.selection import Hit
 from fourfold_schemas.subjects import Key, collection_owner
@@ -28,7 +28,7 @@ _PILE, _KEPT = 8, 2
 class Allowed:
     key: Key
     state: State
-    lines: Iterable[Line] = ()
+    lines: Iterable[Lineage] = ()
     """The branch that each of the user's conversations has taken."""
 
     @cached_property

@@ -10,7 +10,7 @@ from fourfold.core.select.payloads import MessagePayload, payloads_of
 from fourfold.core.select.pieces import STEP, point_id
 from fourfold.core.select.query import Query
 from fourfold.core.select.retrieval import Retriever
-from fourfold_schemas.branches import Line
+from fourfold_schemas.branches import Lineage
 from fourfold_schemas.log import State
 from fourfold_schemas.subjects import Key, token
 
@@ -57,7 +57,7 @@ def is_withdrawn(payload: MessagePayload, source: str, state: State) -> bool:
     return payload["source"] == source and state.withdrawn.has(payload["position"])
 
 
-def branches_to_search(session: Key, lines: Iterable[Line]) -> dict[str, str]:
+def branches_to_search(session: Key, lines: Iterable[Lineage]) -> dict[str, str]:
     """For `Where.branches`: the line of each conversation that has branched, and of its own, `session`."""
     keys = [*(session.model_copy(update={"name": token(line.session)}) for line in lines), session]
     return {family_label(key): source_label(key) for key in keys}

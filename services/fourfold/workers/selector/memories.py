@@ -8,7 +8,7 @@ from fourfold.adapters.jetstream.memories import MemoryHead, MemoryLog
 from fourfold.core.offload import offload
 from fourfold.core.select.memories import UserMemory, forget_texts
 from fourfold.core.write.memory.view import View
-from fourfold_schemas.branches import Line, root_of
+from fourfold_schemas.branches import Lineage, root_of
 from fourfold_schemas.subjects import Key, untoken
 
 _CACHED_RECORDS = 50_000
@@ -35,7 +35,7 @@ class MemoryViews:
         now, version = datetime.now(UTC), (head.start, head.stored.revision)
         lines, root = head.stored.lines, root_of(session)
         if apart := apart or (root in lines and lines[root].session != session):
-            lines = {**lines, root: Line(session=session)}
+            lines = {**lines, root: Lineage(session=session)}
         address = head.key, scope, session if apart else None
         known, view = self._views.get(address, (None, None))
         if view is None or known != version or (view.until and view.until <= now):

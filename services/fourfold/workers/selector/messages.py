@@ -10,7 +10,7 @@ from fourfold.workers.selector.engine import Engine
 from fourfold.workers.selector.projection import Projection
 from fourfold_schemas import subjects
 from fourfold_schemas.errors import ErrorReply, FourfoldError
-from fourfold_schemas.forgetting import FindMessages, FoundMessages, Said
+from fourfold_schemas.forgetting import FindMessages, FoundMessages, MessageWords
 from fourfold_schemas.subjects import Key
 
 
@@ -26,4 +26,6 @@ async def find_messages(
         return ErrorReply(error=FourfoldError.of("unavailable", str(error)).error)
     logs = map(Key.parse, await log.store.subjects(LOG, subjects.log(f"{key.tenant}.{key.owner}.session.*")))
     names = {source_label(one): subjects.untoken(one.name) for one in logs}
-    return FoundMessages(messages=tuple(Said(session=names[source], n=n) for source, n in found if source in names))
+    return FoundMessages(
+        messages=tuple(MessageWords(session=names[source], n=n) for source, n in found if source in names)
+    )

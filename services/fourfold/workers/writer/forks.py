@@ -7,7 +7,7 @@ from fourfold.adapters.jetstream.branches import keep_line, line_of
 from fourfold.adapters.jetstream.log import ERASED, TYPE
 from fourfold.adapters.jetstream.sessions import Sessions
 from fourfold.adapters.jetstream.store import Entry
-from fourfold_schemas.branches import Forked, ForkSession, Line
+from fourfold_schemas.branches import Forked, ForkSession, Lineage
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.log import Windowed, Withdrawn
 from fourfold_schemas.numbers import Numbers
@@ -21,7 +21,7 @@ async def fork(sessions: Sessions, task: ForkSession) -> Forked:
     shared, source = (await sessions.at(task.source, task.seq)).state.messages, await line_of(store, task.source)
     inherited = {session: min(n, shared) for session, n in source.inherited.items()} | {source.session: shared}
     await _withdraw_too(sessions, task, shared)
-    await keep_line(store, task.key, Line(session=untoken(task.key.name), inherited=inherited))
+    await keep_line(store, task.key, Lineage(session=untoken(task.key.name), inherited=inherited))
     await sessions.bind(task.key)
     return Forked()
 

@@ -94,7 +94,7 @@ class Redactor:
             case Withdrawn() if self._exposed:
                 rest = {n: self._masked(text) for n, text in event.rest.items() if n not in self._erased}
                 return event.model_copy(update={"rest": rest, "scratchpad": self._masked(event.scratchpad)})
-            case Noted() if self.changed or self._repeats(event.note.model_dump()):
+            case Noted() if self._exposed:  # A model's note may have it in other words.
                 return None
         return event
 
@@ -195,7 +195,7 @@ class Redactor:
         if part.kind == "passages":
             self._supplied(part.block)
         if part.kind == "note":
-            return None if self.changed or self._repeats(part.block) else part
+            return None if self._exposed else part
         echo = self._echoes.get(part.n) if part.ref else None
         if not (echo or (self._exposed and part.kind in ("scratchpad", "cleared", "finding"))):
             return part
@@ -227,9 +227,10 @@ class Redactor:
         return _NO_FINDING if from_it or self._repeats(said) else finding
 
     def _carry(self, carry: Carry) -> Carry:
-        carry = without(carry, self.changed) if self.changed else carry
-        left = self._wording.values_in(list(_texts_of(carry.model_dump()))) if self._exposed else set()
-        return Carry() if left & self._secret else carry
+        if not self._exposed:
+            return carry
+        carry = without(carry, self.changed)
+        return Carry() if self._wording.values_in(list(_texts_of(carry.model_dump()))) & self._secret else carry
 
     def _draws_on_it(self, sources: Sequence[str], shown: Any) -> bool:
         """Ids settle it where there are any. A memory file's passage, and an answer without ids, go by words."""

@@ -15,7 +15,7 @@ from fourfold.core.text.scores import Bm25
 from fourfold.core.window.content import compact_json
 from fourfold.core.write.memory.outdated import day
 from fourfold.core.write.memory.records import Records, in_scope, is_live
-from fourfold_schemas.forgetting import FindForgotten, Said
+from fourfold_schemas.forgetting import FindForgotten, MessageWords
 from fourfold_schemas.memory import MAX_RECORD_CHARACTERS, Fact, Source
 from fourfold_schemas.subjects import Key
 
@@ -138,7 +138,7 @@ def requests_to_forget(
         found = (records.get((fact.scope, fact.key)) for fact in retracting)
         values = [value for record in found if record for value in record.values if value.retracted_at == one.source.at]
         named = [
-            Said(session=source.session, n=source.message, quote=source.quote)
+            MessageWords(session=source.session, n=source.message, quote=source.quote)
             for source in (source for value in values for source in value.sources)
             if source.session and source.message and source.quote
         ]
@@ -146,7 +146,7 @@ def requests_to_forget(
         asked += [(fact.source.quote, values[-1].text) for fact in retracting if named]
         if quote := next((quote for quote, _ in asked if quote), None):
             about = " ".join(about for quote, about in asked if quote)[:MAX_QUOTE]
-            request = Said(session=session, n=n, quote=quote)
+            request = MessageWords(session=session, n=n, quote=quote)
             yield FindForgotten(
                 key=key, at=one.source.at, scope=one.scope, request=request, about=about, named=tuple(named)
             )

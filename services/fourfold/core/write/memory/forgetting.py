@@ -15,7 +15,7 @@ from fourfold.core.window.withdrawal import FORGOTTEN, is_reply
 from fourfold.core.write.erasure.wording import Wording
 from fourfold.core.write.memory.extraction import ends_of
 from fourfold.core.write.memory.records import Records, is_live, retract
-from fourfold_schemas.forgetting import Said
+from fourfold_schemas.forgetting import MessageWords
 from fourfold_schemas.log import State, Withdrawn
 from fourfold_schemas.memory import Record
 from fourfold_schemas.messages import Message
@@ -41,13 +41,13 @@ what the user said last.
 - For each, copy the words to forget character for character, as one quote that covers all of them."""
 
 
-class Chosen(BaseModel):
+class ChosenMessage(BaseModel):
     id: int
     quote: str
 
 
-class Choice(BaseModel):
-    messages: list[Chosen]
+class ChosenMessages(BaseModel):
+    messages: list[ChosenMessage]
 
 
 Offered = Sequence[tuple[str, Message]]
@@ -58,7 +58,7 @@ def text_of(message: Message) -> str:
     return "\n".join(map(block_text, blocks_of(message)))
 
 
-def prompt_for(request: Said, about: str, offered: Offered) -> str:
+def prompt_for(request: MessageWords, about: str, offered: Offered) -> str:
     messages = [
         {
             "id": id,
@@ -71,10 +71,12 @@ def prompt_for(request: Said, about: str, offered: Offered) -> str:
     return compact_json({"request": request.quote, "about": about, "messages": messages})
 
 
-def chosen(choice: Choice, offered: Offered) -> list[Said]:
+def chosen(choice: ChosenMessages, offered: Offered) -> list[MessageWords]:
     """If a quote is not in its message, all of the message goes."""
     picked = ((*offered[one.id - 1], one.quote) for one in choice.messages if 0 < one.id <= len(offered))
-    return [Said(session=name, n=one.n, quote=quote if quote in text_of(one) else "") for name, one, quote in picked]
+    return [
+        MessageWords(session=name, n=one.n, quote=quote if quote in text_of(one) else "") for name, one, quote in picked
+    ]
 
 
 def withdrawal_for(

@@ -7,7 +7,7 @@ from itertools import islice
 from fourfold.core.write.memory.authors import files_without, lines_without
 from fourfold.core.write.memory.files import Files
 from fourfold.core.write.memory.records import Records, records_without
-from fourfold_schemas.branches import Line, root_of
+from fourfold_schemas.branches import Lineage, root_of
 from fourfold_schemas.memory import Change, Snapshot, Source
 from fourfold_schemas.subjects import digest
 
@@ -31,7 +31,7 @@ class Stored:
     """The sequence of the last tombstone."""
     revision: int = 0
     """The sequence of the last change to a record, or to a line."""
-    lines: Mapping[str, Line] = field(default_factory=dict)
+    lines: Mapping[str, Lineage] = field(default_factory=dict)
     """Of each conversation that has branched, by the id of its root."""
 
     @classmethod
@@ -58,7 +58,7 @@ class Stored:
             files=tuple(files_without(self.files.values(), session)),
             applied={id: seq for id, seq in self.applied.items() if not id.startswith(prefix)},
             lines=tuple(
-                Line(session=root) if line.session == session else line
+                Lineage(session=root) if line.session == session else line
                 for root, line in self.lines.items()
                 if root != session
             ),

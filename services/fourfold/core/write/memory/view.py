@@ -8,7 +8,7 @@ from fourfold.core.text.credentials import redacted_value
 from fourfold.core.window.attachments import sized
 from fourfold.core.write.memory.outdated import brief, day, outdated_in
 from fourfold.core.write.memory.records import Records, in_scope, is_live, records_without, replaced
-from fourfold_schemas.branches import Line, root_of
+from fourfold_schemas.branches import Lineage, root_of
 from fourfold_schemas.memory import Record, Source
 from fourfold_schemas.selection import Hit
 
@@ -20,7 +20,7 @@ class View:
     """It holds until a record changes, or until the next expiry."""
 
     def __init__(
-        self, records: Records, scope: str | None, now: datetime, lines: Mapping[str, Line] | None = None
+        self, records: Records, scope: str | None, now: datetime, lines: Mapping[str, Lineage] | None = None
     ) -> None:
         """What was extracted from a conversation in `lines`, but not from its line, is left out."""
         if lines:
@@ -100,7 +100,7 @@ def _speaker(source: Source) -> str | None:
     return source.session if source.quote else None
 
 
-def _is_edited_away(source: Source, lines: Mapping[str, Line]) -> bool:
+def _is_edited_away(source: Source, lines: Mapping[str, Lineage]) -> bool:
     session = _speaker(source) or ""
     line = lines.get(root_of(session))
     return line is not None and not line.holds(session, source.message or 0)
