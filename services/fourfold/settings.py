@@ -1,7 +1,7 @@
 """Every `FOURFOLD_*` variable."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from platformdirs import user_data_path
 from pydantic import Field, SecretStr, ValidationError, field_validator
@@ -59,9 +59,11 @@ class Settings(BaseSettings):
     """A cross-encoder for passages, such as `cross-encoder/ms-marco-MiniLM-L6-v2`."""
 
     model: str | None = None
-    """The Claude model that writes notes, extracts memories and runs subtasks. Without it, no model is called."""
+    """The model that writes notes, extracts memories and runs subtasks. Without it, no model is called."""
+    model_api: Literal["anthropic", "openai"] = "anthropic"
+    """How it is called: with Anthropic's Messages API, or with Chat Completions on any compatible server."""
     model_api_key: SecretStr | None = None
-    """By default, the SDK's own `ANTHROPIC_API_KEY`."""
+    """By default `ANTHROPIC_API_KEY`, or `OPENAI_API_KEY` if the server is OpenAI's own."""
     model_url: str | None = None
     model_concurrency: int = Field(default=16, ge=1)
     """Calls in flight per process."""
@@ -72,10 +74,12 @@ class Settings(BaseSettings):
     """What one sub-agent may spend over all its steps."""
     upstream_url: str = "https://api.anthropic.com"
     """Where `/v1/messages` sends its windows."""
+    openai_upstream_url: str = Field(default="https://api.openai.com/v1", pattern="^https?://", repr=False)
+    """Where `/v1/chat/completions` and `/v1/responses` send theirs: the base URL that the client had before."""
     proxy_policy: Policy | None = None
-    """The policy for `/v1/messages`, as JSON."""
+    """The policy for the drop-in endpoints, as JSON."""
     proxy_user: str | None = Field(default=None, max_length=256)
-    """The user of `/v1/messages` requests that name none."""
+    """The user of drop-in requests that name none."""
 
     turn_timeout: float = Field(default=60, gt=0)
     """Seconds until a turn that no worker has finished ends in a typed failure."""
