@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from fourfold.core.text.keywords import plain, terms
+from fourfold.core.text.keywords import STOP_WORDS, plain, terms
 
 COURTESY = """thanks thank thx ty cheers appreciate much lot many hi hello hey morning afternoon evening day night
     bye goodbye see later take care good great nice cool awesome perfect wonderful excellent lovely really help
@@ -71,7 +71,7 @@ def content_terms(text: str) -> set[str]:
     """Its terms, less the function words of the language that it is in. "Die" and "son" count in English."""
     found, words = set(terms(_UNSPACED_FILLER.sub(" ", text))), set(_WORD.findall(plain(text).lower()))
     likeliest = max(_FUNCTION_WORDS, key=lambda language: len(words & _spelt(language)))
-    foreign, english = len(words & _spelt(likeliest)), sum(not terms(word) for word in words)
+    foreign, english = len(words & _spelt(likeliest)), len(words & STOP_WORDS)
     return found - vocabulary(likeliest) if foreign > english or (foreign == english > 1) else found
 
 

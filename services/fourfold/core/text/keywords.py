@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 
 import Stemmer
 
-_STOP_WORDS = frozenset(
+STOP_WORDS = frozenset(
     """a about above after again all also am an and any are aren as at be because been before being below between both
     but by can could couldn d did didn do does doesn doing don down during each few for from further had hadn has hasn
     have haven having he her here hers herself him himself his how i if in into is isn it its itself just ll m me more
@@ -45,7 +45,7 @@ def plain(text: str) -> str:
 @lru_cache(maxsize=20_000)
 def _word_terms(word: str) -> tuple[str, ...]:
     parts = [part.casefold() for part in _JOINT.split(word) if part]
-    stems: list[str] = _stemmer().stemWords([part for part in parts if part not in _STOP_WORDS])
+    stems: list[str] = _stemmer().stemWords([part for part in parts if part not in STOP_WORDS])
     if len(parts) > 1 and _IDENTIFIER.search(word):
         stems.append(_stemmer().stemWord("".join(parts)))  # ORD-48213, ord48213 and ORD_48213 are one identifier.
     return tuple(stems)

@@ -1,12 +1,12 @@
 """Recalled exchanges as one transcript: each message once, in order, under its day, and with every gap marked."""
 
 from collections.abc import Callable, Iterable, Iterator
-from datetime import datetime
+from datetime import date, datetime
 
-from fourfold.core.text.tokens import count
 from fourfold_schemas.selection import PIECES, Hit
 
 GAP = "[…]"
+_GAP_TOKENS, _DAY_TOKENS = 2, 10
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 
 
@@ -16,7 +16,7 @@ class Recollection:
     def __init__(self, hits: Iterable[Hit] = ()) -> None:
         self._lines: dict[str, tuple[Hit, int]] = {}
         self._messages: set[tuple[str, int]] = set()
-        self._days: set[tuple[str, str]] = set()
+        self._days: set[tuple[str, date | None]] = set()
         for hit in hits:
             self.add(hit)
 
@@ -24,17 +24,21 @@ class Recollection:
         for line, tokens in self._new(hit):
             self._lines[line.origin] = line, tokens
             self._messages.add(_message(line))
-            self._days.add((line.session, day(line.at)))
+            self._days.add(_heading(line))
 
     def cost(self, hit: Hit) -> int:
         """About how many raw tokens `hit` would add."""
-        new = list(self._new(hit))
-        messages = {_message(line) for line, _ in new} - self._messages
-        days = {(line.session, day(line.at)) for line, _ in new} - self._days
-        touching = sum(((at, n - 1) in messages) + ((at, n - 1) in self._messages) for at, n in messages)
-        gaps = len(messages) - touching - sum((at, n + 1) in self._messages for at, n in messages) - len(days)
-        text = sum(tokens - self._lines.get(line.origin, (line, 0))[1] for line, tokens in new)
-        return text + sum(count(f"[{name}]\n") for _, name in days if name) + gaps * count(f"{GAP}\n")
+        text, messages, days = 0, set(), set()
+        for line, tokens in self._new(hit):
+            text += tokens - self._lines.get(line.origin, (line, 0))[1]
+            messages.add(_message(line))
+            days.add(_heading(line))
+        messages -= self._messages
+        gaps = 0
+        for session, n in messages:
+            follows = (session, n - 1) in messages or (session, n - 1) in self._messages
+            gaps += 1 - follows - ((session, n + 1) in self._messages)
+        return text + _GAP_TOKENS * gaps + (_DAY_TOKENS - _GAP_TOKENS) * len(days - self._days)
 
     @property
     def lines(self) -> list[Hit]:
@@ -73,6 +77,10 @@ class Recollection:
 def day(at: datetime | None) -> str:
     """The day where the speaker was, which is the one that their "tomorrow" counts from."""
     return f"{_WEEKDAYS[at.weekday()]} {at.date()}" if at else ""
+
+
+def _heading(line: Hit) -> tuple[str, date | None]:
+    return line.session, line.at.date() if line.at else None
 
 
 def _message(line: Hit) -> tuple[str, int]:
