@@ -67,6 +67,15 @@ def test_an_agent_spends_little_on_recalled_turns():
     assert 100 < sum(part.tokens for part in session.state.window.parts if part.kind == "recalled") <= 200
 
 
+def test_a_withdrawn_hit_that_is_offered_again_is_shown_in_its_new_form():
+    session = chat(8000, 4)
+    session.turn([assistant("Yes?"), user("Where?")], selection=Selection(memories=(hit("m", "Lives in Oslo."),)))
+    again = Selection(memories=(hit("m", "Lives in [retracted]."),), withdrawn=("m",))
+    window = str(session.turn([assistant("There."), user("Where?")], selection=again).request)
+    assert "[retracted]" in window
+    assert "Oslo" not in window
+
+
 def test_a_withdrawn_hit_leaves_and_takes_nothing_else_with_it():
     session = chat(8000, 20)
     session.turn([assistant("Yes?"), user("Where?")], selection=Selection(memories=(hit("m", "Lives in Oslo."),)))

@@ -99,6 +99,7 @@ def test_pasted_text_is_not_the_persons_and_a_harnesss_reminder_is_nobodys(ann):
     )
     window = ann.asks("Do I have a nut allergy?")
     assert "pasted by the user: > I have a nut allergy" in window
+    assert "Sum up:\n [pasted]" in window
     assert "tool is off" not in window
 
 

@@ -14,7 +14,8 @@ from fourfold_schemas.receipt import Edit, Passage
 from fourfold_schemas.selection import Hit, Selection
 from fourfold_schemas.window import Part
 
-_WRAPPER = 24
+_WRAPPER: dict[Attachment, int] = {"memories": 24, "passages": 24, "recalled": 48}
+"""Raw tokens around the hits. Recalled messages have today's date too."""
 _WEAK_SHARE: dict[Attachment, float] = {"memories": 0.5, "passages": 0.5, "recalled": 0.125}
 """Of the free room. Were weak hits to fill it, the next turn would need a rewrite."""
 _LEAST_READ = 160
@@ -40,8 +41,8 @@ class Retrieved:
         strong = [hit for hit in hits if hit.strong or (self.eager and kind == "recalled")]
         share = self.budget.share(kind)
         if kind != "passages":
-            strong = [hit for hit in strong if hit.tokens + _WRAPPER <= share]
-        return min(share, _WRAPPER + sum(hit.tokens + 12 for hit in strong)) if strong else 0
+            strong = [hit for hit in strong if hit.tokens + _WRAPPER[kind] <= share]
+        return min(share, _WRAPPER[kind] + sum(hit.tokens + 12 for hit in strong)) if strong else 0
 
     def attached(self, n: int, free: int, editor: Editor) -> list[Part]:
         """The best hits as parts beside message `n`, within `free` raw tokens."""
@@ -84,7 +85,7 @@ def _joined(hits: Sequence[Hit]) -> tuple[str, tuple[Section, ...]]:
 def _unseen(selection: Selection, parts: Iterable[Part], max_passages: int) -> dict[Attachment, list[Hit]]:
     if not (selection.memories or selection.passages or selection.history):
         return {}
-    seen, whole, cut = set(selection.withdrawn), set[int](), set[int]()
+    seen, whole, cut = set[str](), set[int](), set[int]()
     own: dict[int | None, list[Part]] = {}
     named = {hit.n for hit in (*selection.history, *selection.memories)}
     for part in parts:

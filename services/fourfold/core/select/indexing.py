@@ -12,13 +12,14 @@ from fourfold.core.select.payloads import MessagePayload, payloads_of
 from fourfold.core.select.pieces import Piece, point_id
 from fourfold.core.window.content import block_text
 from fourfold.core.window.intake import blocks_of
-from fourfold.core.window.speakers import said_in, spans
+from fourfold.core.window.speakers import Span, said_in, spans
 from fourfold_schemas.base import Json
 from fourfold_schemas.blocks import CallBlock, ResultBlock, TextBlock
 from fourfold_schemas.documents import MAX_CHARACTERS, Document
 from fourfold_schemas.messages import Message
 from fourfold_schemas.subjects import Key
 
+_PASTE = "[pasted]"
 _OURS = "fourfold_"
 _PASSING = ("fourfold_", "system")
 """Tags of a harness whose text is about one moment, or is a copy of what we attached."""
@@ -62,19 +63,26 @@ def of_document(log: Key, seq: int, document: Document) -> IndexUpdate:
 
 def _said(message: Message, after_result: bool) -> MessageText:
     blocks = blocks_of(message)
-    words = said_in(message, after_result=after_result)
     enclosed = [_enclosure(block) for block in blocks if not TextBlock.matches(block)]
     after_result = after_result or any(map(ResultBlock.matches, blocks))
-    for block in TextBlock.among(blocks) if message.role == "user" else ():
-        for span in spans(block.text, after_result=after_result):
-            if span.voice == "pasted":
-                enclosed.append(Enclosure(PASTED, span.text))
-            elif span.voice == "harness" and not (span.is_standing or span.tag.startswith(_PASSING)):
-                enclosed.append(Enclosure("harness", span.text))
+    texts = TextBlock.among(blocks) if message.role == "user" else ()
+    voices = [span for block in texts for span in spans(block.text, after_result=after_result)]
+    for span in voices:
+        if span.voice == "pasted":
+            enclosed.append(Enclosure(PASTED, span.text))
+        elif span.voice == "harness" and not (span.is_standing or span.tag.startswith(_PASSING)):
+            enclosed.append(Enclosure("harness", span.text))
+    words = _typed(voices) if message.role == "user" else said_in(message)
     # No more of a block is searched than a document may have.
     words, enclosed = words[:MAX_CHARACTERS], [one._replace(text=one.text[:MAX_CHARACTERS]) for one in enclosed]
     dated = message.published.get("at") is not None
     return MessageText(message.n, message.role, message.name or "", message.at, words, enclosed, dated)
+
+
+def _typed(voices: Sequence[Span]) -> str:
+    """The person's own words, with a mark where they pasted something."""
+    said = [span.text.strip() if span.voice == "person" else _PASTE for span in voices if span.voice != "harness"]
+    return "\n".join(said) if set(said) - {_PASTE} else ""
 
 
 def _enclosure(block: Json) -> Enclosure:
