@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints
 Json = dict[str, Any]
 """Provider content, kept as JSON so that fields we do not know come back unchanged."""
 
-Format = Literal["anthropic", "openai"]
+Format = Literal["anthropic", "openai", "responses"]
 Role = Literal["user", "assistant", "system"]
 Id = Annotated[str, StringConstraints(min_length=1, max_length=256)]
 

@@ -144,6 +144,30 @@ class ToolChangeBlock(BlockView):
         return str(tool.get("name")) if isinstance(tool, dict) and ToolReferenceBlock.matches(tool) else None
 
 
+class ItemBlock(BlockView):
+    """A Responses item that is neither a message, a call nor an output. It is sent whole or not at all."""
+
+    TYPE: Final = "responses_item"
+    TYPES = (TYPE,)
+
+    @classmethod
+    def matches(cls, block: Json) -> bool:
+        return block.get("type") == cls.TYPE and isinstance(block.get("item"), dict)
+
+    @classmethod
+    def make(cls, item: Json) -> Json:
+        return {"type": cls.TYPE, "item": item}
+
+    @property
+    def item(self) -> Json:
+        item: Json = self.raw["item"]
+        return item
+
+    @property
+    def is_reasoning(self) -> bool:
+        return self.item.get("type") == "reasoning"
+
+
 class ThinkingBlock(BlockView):
     TYPES = ("thinking", "redacted_thinking")
 

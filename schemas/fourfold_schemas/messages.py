@@ -121,12 +121,31 @@ class MessageShape(Shape):
     """Keep it in every window."""
 
 
+class ItemShape(Shape):
+    """An item of the Responses format that has no role, such as a call, its output or reasoning."""
+
+    type: str
+    at: GivenTime | None = None
+    pin: StrictBool | None = None
+
+
+ROLES: dict[str, Role] = {
+    "user": "user",
+    "tool": "user",
+    "assistant": "assistant",
+    "system": "system",
+    "developer": "system",
+}
+"""Published roles in the internal form."""
+
+
 def _check_message(message: Any, _: Any) -> Any:
-    MessageShape.model_validate(message)
+    is_item = isinstance(message, dict) and "role" not in message and message.get("type") not in (None, "message")
+    (ItemShape if is_item else MessageShape).model_validate(message)
     return message
 
 
-Published = Annotated[Json, WrapValidator(_check_message, json_schema_input_type=MessageShape)]
+Published = Annotated[Json, WrapValidator(_check_message, json_schema_input_type=MessageShape | ItemShape)]
 """A message that has the shape, exactly as it came."""
 
 
@@ -147,7 +166,7 @@ class Message(Frozen):
 
     @property
     def name(self) -> str | None:
-        return self.published.get("name")
+        return self.published.get("name") if "role" in self.published else None
 
 
 class Transcript(Frozen):

@@ -48,7 +48,7 @@ class Part(Frozen):
     call: str | None = None
     """A tool call's id as it was published, which may not be a valid or unique one."""
     native: Json | None = None
-    """The Chat Completions tool call behind `block`, as it was published."""
+    """What an OpenAI format published in place of `block`: a call, an item, or the other fields of a text."""
     altered: bool = False
     """`block` no longer says what `native` does, which then gives only the fields that Fourfold does not know."""
     measured: bool = False
@@ -143,7 +143,7 @@ class Window(Frozen):
     size: int = 0
     """About the bytes of those parts."""
     settled: int = 0
-    """How many of them the request before it had too."""
+    """How many of them end at a cache breakpoint: those of the request before it, or after a rewrite, the record."""
 
 
 class Draft(Frozen):

@@ -51,15 +51,15 @@ def _tools(request):
     if tools and (reasons or model.startswith("gpt-6-astra")):
         yield "tools: this model takes function tools only through the Responses API"
     for function in (tool["function"] for tool in tools if tool.get("function", {}).get("strict")):
-        yield from _loose(function["parameters"])
+        yield from loose_objects(function["parameters"])
 
 
-def _loose(schema):
+def loose_objects(schema):
     fields = schema.get("properties", {})
     if fields and (schema.get("additionalProperties") is not False or set(schema.get("required", ())) != set(fields)):
         yield "tools: a strict object is closed, and requires all of its fields"
     for child in [*fields.values(), *filter(None, [schema.get("items")])]:
-        yield from _loose(child)
+        yield from loose_objects(child)
 
 
 def _turns(request):

@@ -1,7 +1,7 @@
 from tests.support.anthropic_rules import problems
 from tests.support.anthropic_server import AnthropicServer
-from tests.support.content import prose, system, text
-from tests.support.messages import assistant, dump, user
+from tests.support.content import prose, system, text, tool
+from tests.support.messages import assistant, call, dump, result, user
 from tests.support.offline import Offline
 
 BEDROCK = "us.anthropic.claude-opus-4-6-v1"
@@ -27,3 +27,15 @@ def test_the_callers_marks_give_way_to_keep_the_limit():
     session, mark = Offline(), {"cache_control": {"type": "ephemeral"}}
     session.turn([user("Go.")], system=[text(f"Rule {n}.", **mark) for n in range(4)])
     assert dump(session.turn([assistant("Done."), user("Good.")]).request).count("cache_control") == 4
+
+
+def test_a_rewrite_that_adds_to_the_record_reads_the_old_one_from_cache():
+    session, kept = Offline(), []
+    session.turn([user("Go.")], system="Help.", policy={"budget": 12_000, "token_scale": 1}, tools=[tool("look")])
+    with AnthropicServer() as server:
+        for n in range(60):
+            reply = session.turn([assistant([call(f"c{n}", n=n)]), user([result(f"c{n}", prose(n, 500))])])
+            read, claims = server.usage(reply.request, store=True)["cache_read_input_tokens"], reply.receipt.claims
+            if reply.receipt.rewritten and reply.receipt.cached_tokens > claims["system"] + claims["tools"]:
+                kept.append(read / reply.receipt.cached_tokens)
+    assert kept and min(kept) > 0.9

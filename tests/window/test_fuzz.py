@@ -14,7 +14,8 @@ from tests.support.offline import NOW, Offline
 TYPES = """text tool_use tool_result image document search_result thinking redacted_thinking image_url file input_audio
 refusal compaction server_tool_use tool_reference function custom base64 content url message""".split()
 FIELDS = """text id name input tool_use_id content source data url image_url file file_data input_audio function
-arguments citations title signature thinking is_error cache_control refusal input_schema parameters custom""".split()
+arguments citations call_id output
+title signature thinking is_error cache_control refusal input_schema parameters custom""".split()
 
 scalars = st.none() | st.booleans() | st.integers() | st.sampled_from(["", " ", "a", "{}", "fourfold_recall", "m1"])
 typed = st.fixed_dictionaries({"type": st.sampled_from(TYPES)})
@@ -47,7 +48,7 @@ messages = st.fixed_dictionaries(
     optional={"tool_calls": st.lists(blocks, max_size=1), "tool_call_id": scalars, "refusal": values, "pin": scalars},
 )
 turns = st.fixed_dictionaries(
-    {"messages": st.lists(messages, max_size=3), "format": st.sampled_from(["anthropic", "openai"])},
+    {"messages": st.lists(messages, max_size=3), "format": st.sampled_from(["anthropic", "openai", "responses"])},
     optional={
         "system": st.lists(blocks, max_size=1),
         "tools": st.lists(blocks, max_size=1),

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from fourfold.core.window.content import as_blocks, media_in, total
+from fourfold.core.window.formats import responses
 from fourfold.core.window.media import UNSEEN_PDF, is_unseen_pdf
 from fourfold.core.window.models import model_named, raw, scale_of
 from fourfold_schemas.base import Json
@@ -48,12 +49,14 @@ def is_one_request(usage: Json, messages: Iterable[Json]) -> bool:
         return False
     replies, last = 0, None
     for message in messages:
-        replies += message["role"] == "assistant" != last
-        last = message["role"]
+        role = message.get("role") or responses.read_role(message)
+        replies, last = replies + (role == "assistant" != last), role
+        if str(message.get("type")).endswith("_call") and not message.get("call_id"):
+            return False  # A Responses tool that the provider ran.
         edits = message.get("context_management")
         if (isinstance(edits, dict) and edits.get("applied_edits")) or message.get("annotations"):
             return False
-        if any(map(_ran_on_the_server, as_blocks(message.get("content")))):
+        if "role" in message and any(map(_ran_on_the_server, as_blocks(message.get("content")))):
             return False
     return replies <= 1
 

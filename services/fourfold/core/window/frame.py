@@ -22,7 +22,11 @@ _FIXED_COSTS = {"memory_": 1577, "web_search_": 2200, "computer_toolset_": 4500,
 def tool_name(tool: Json) -> object:
     """The name of a tool of either provider. A provider's own tool may have only a type."""
     body = tool.get("function") or tool.get("custom")
-    return body.get("name") if isinstance(body, dict) else tool.get("name") or tool.get("mcp_server_name")
+    return body.get("name") if isinstance(body, dict) else tool.get("name") or _server(tool)
+
+
+def _server(tool: Json) -> object:
+    return tool.get("mcp_server_name") or tool.get("server_label")
 
 
 def tool_tokens(tool: Json, format: Format) -> int:

@@ -11,7 +11,7 @@ from fourfold.core.window.loading import loaded_by
 from fourfold.core.window.models import raw_budget
 from fourfold.core.window.references import exact_text, reference
 from fourfold_schemas.base import Format, Json
-from fourfold_schemas.blocks import ResultBlock, ServerCallBlock, ServerResultBlock, TextBlock
+from fourfold_schemas.blocks import ItemBlock, ResultBlock, ServerCallBlock, ServerResultBlock, TextBlock
 from fourfold_schemas.log import State
 from fourfold_schemas.messages import Message
 from fourfold_schemas.receipt import Edit
@@ -75,7 +75,7 @@ def _parts(message: Message) -> Iterator[Part]:
     published, blocks, format = message.published, blocks_of(message), format_named(message.format)
     fields = {key: value for key, value in format.read_extra(published).items() if key not in format.REASONING_FIELDS}
     extra = {message.format: fields} if fields else None
-    calls = format.read_calls(published)
+    calls = format.read_natives(published)
     natives = [*[None] * (len(blocks) - len(calls)), *calls]
     kept = False
     for place, (block, tokens, native) in enumerate(zip(blocks, message.tokens, natives, strict=True)):
@@ -89,7 +89,7 @@ def _parts(message: Message) -> Iterator[Part]:
             tokens=tokens,
             pin=bool(published.get("pin")),
             plain=isinstance(published.get("content"), str),
-            native=native,
+            native=native or None,
             extra=None if kept else extra,
         )
         kept = True
@@ -142,6 +142,10 @@ class _Builder:
                 self.open.insert(0, part)
         self.result.last_calls = list(self.open)
 
+    @property
+    def _most_reasoning(self) -> int:
+        return raw_budget(self.state.setup) // _REASONING_SHARE
+
     def reasoning(self, message: Message) -> list[Part]:
         """A reply's reasoning fields as a part of their own, which stays or leaves with the reply."""
         names = format_named(message.format).REASONING_FIELDS
@@ -149,7 +153,7 @@ class _Builder:
         if not fields:
             return []
         part = Part(role=message.role, n=message.n, block={}, tokens=0, pin=bool(message.published.get("pin")))
-        most, tokens = raw_budget(self.state.setup) // _REASONING_SHARE, 0
+        most, tokens = self._most_reasoning, 0
         for name, value in fields.items():
             size = count(value) if isinstance(value, str) else json_tokens(value)
             if size > most and isinstance(value, str):
@@ -194,7 +198,10 @@ class _Builder:
             self._emit(added("repair", n, "[Continue.]"))
 
     def _assistant(self, part: Part) -> None:
-        if part.is_call:
+        if ItemBlock.matches(part.block) and ItemBlock(part.block).is_reasoning and part.tokens > self._most_reasoning:
+            self._repair("A reply's reasoning was too long for the budget, so it is left out.", part)
+            part = _free(part)  # The rule book takes it out, and unties the items that came of it.
+        elif part.is_call:
             part = _free(self._identified(part)) if part.as_call.runner else self._identified(part)
             self.open.append(part)
             self.result.last_calls.append(part)
@@ -232,7 +239,7 @@ class _Builder:
         if answer := self.answers.get(call.as_call.id):
             part = self._answered(call, answer, part.n)
         elif call.call is not None:
-            part = part.model_copy(update={"block": part.as_result.answering(call.as_call.id)})
+            part = part.model_copy(update={"block": part.as_result.answering(call.as_call.id), "native": None})
         self._emit(_free(part) if call.as_call.runner else part)
 
     def _running(self, published: str) -> str | None:

@@ -32,6 +32,8 @@ def medium_of(block: Json) -> Medium | None:
             return Medium("PDF", str(source.get("data", "")))
         case {"type": "file", "file": dict(file)}:
             return Medium("PDF", str(file.get("file_data", "")).rpartition(",")[2])
+        case {"type": "image_generation_call", "result": str(data)}:
+            return Medium("image", data)
         case {"type": "input_audio", "input_audio": {"data": str(data)}}:
             return Medium("audio", data)
     return None

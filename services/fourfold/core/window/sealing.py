@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from fourfold.core.window.content import published_total, total
 from fourfold.core.window.findings import fill
 from fourfold.core.window.models import budget_of, raw_budget, reply_tokens, scale_of, scaled
-from fourfold.core.window.rules.book import conformed
+from fourfold.core.window.rules.book import conformed, record_end
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.isolation import Finding
 from fourfold_schemas.log import State, Windowed
@@ -45,8 +45,7 @@ def seal(
         claims[claim] = scaled(setup, running + size) - scaled(setup, running)
         running += size
     reason = (draft.rewrite or window.stale) if window.sent else None
-    same_prompt = not (draft.frame or window.stale)
-    cached = window.sent if not reason else sizes["system"] + sizes["tools"] if same_prompt else 0
+    cached = _still_cached(state, draft) if reason else window.sent
     cleared = [edit for edit in draft.edits if edit.type == "cleared"]
     repairs = dict.fromkeys(edit.detail for edit in draft.edits if edit.type == "repaired")
     receipt = Receipt(
@@ -71,6 +70,16 @@ def seal(
         receipt=receipt,
         sent=sent,
     )
+
+
+def _still_cached(state: State, draft: Draft) -> int:
+    """The raw tokens that a rewrite leaves in the cache: the prompt, and the old record if it only adds to that."""
+    window, frame = state.window, draft.frame or state.window.frame
+    tools = [(one.tools, one.deferred, one.own_tools, one.model) for one in (frame, window.frame)]
+    if window.stale or tools[0] != tools[1]:
+        return 0
+    kept = window.parts[: record_end(window.parts)]
+    return state.prompt.system_tokens + frame.tokens + (total(kept) if draft.parts[: len(kept)] == kept else 0)
 
 
 def overrun(state: State, answers: Mapping[str, Answer], draft: Draft) -> int:

@@ -14,9 +14,10 @@ from fourfold.core.window.content import (
     text_block,
     total,
 )
+from fourfold.core.window.formats import responses_items
 from fourfold.core.window.intake import blocks_of, published_blocks
 from fourfold_schemas.base import Json
-from fourfold_schemas.blocks import BrowserStateBlock, CallBlock, ResultBlock
+from fourfold_schemas.blocks import BrowserStateBlock, CallBlock, ItemBlock, ResultBlock
 from fourfold_schemas.log import Restart, State, Withdrawn
 from fourfold_schemas.messages import Message
 from fourfold_schemas.numbers import Numbers
@@ -41,12 +42,14 @@ _STRUCTURE = (
 
 def is_reply(message: Message) -> bool:
     """Whether the assistant ends its turn with this message."""
-    return message.role == "assistant" and not CallBlock.among(blocks_of(message))
+    blocks = blocks_of(message) if message.role == "assistant" else None
+    return blocks is not None and not (CallBlock.among(blocks) or ItemBlock.among(blocks))
 
 
 def blanked(message: Message, text: str) -> Message:
     """The message saying only `text`. Its calls and results stay paired, and its references keep their places."""
-    published = _blank(message.published, text)
+    is_item = message.format == "responses" and not responses_items.is_message(message.published)
+    published = (responses_items.blank if is_item else _blank)(message.published, text)
     tokens = tuple(map(block_tokens, published_blocks(published, message.format)))
     return message.model_copy(update={"published": published, "tokens": tokens})
 

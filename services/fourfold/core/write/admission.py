@@ -9,14 +9,15 @@ from pydantic_core import to_json
 from fourfold.core.window.calibration import Lesson, lesson_from
 from fourfold.core.window.content import block_tokens, published_total, system_blocks
 from fourfold.core.window.formats import format_named
+from fourfold.core.window.formats.responses import portable_tool
 from fourfold.core.window.frame import tool_name, tool_tokens
-from fourfold.core.window.intake import published_blocks
+from fourfold.core.window.intake import blocks_of, published_blocks
 from fourfold.core.window.loading import reads_the_same
 from fourfold.core.window.models import budget_of, raw_budget, scaled
 from fourfold.core.window.own_tools import most_tools, own_calls
 from fourfold.core.window.state import evolve
 from fourfold.core.window.withdrawal import afresh, is_reply, rewound
-from fourfold_schemas.base import Format, Json, Role, Time
+from fourfold_schemas.base import Format, Json, Time
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.isolation import MAX_SUBTASKS, Subtask
 from fourfold_schemas.log import Accepted, Plan, Prompt, Setup, State, Ticket
@@ -29,13 +30,6 @@ MAX_PENDING = 256
 """Appends skip the workers until this many messages, or a budget's worth, are waiting."""
 LEAST_ROOM = 16
 
-_ROLES: dict[str, Role] = {
-    "user": "user",
-    "tool": "user",
-    "assistant": "assistant",
-    "system": "system",
-    "developer": "system",
-}
 _TIME: TypeAdapter[datetime] = TypeAdapter(Time)
 
 
@@ -145,8 +139,8 @@ def _messages(state: State, turn: Turn, format: Format, now: datetime) -> tuple[
     opening = not state.window.parts and all(message.preamble for message in state.pending)
     messages = []
     for place, published in enumerate(turn.messages):
-        _check_format(published, format, f"messages.{place}")
-        role = _ROLES[published["role"]]
+        format_named(format).check(published, f"messages.{place}")
+        role = format_named(format).read_role(published)
         opening = opening and role == "system" and bool(published.get("content"))
         messages.append(
             Message(
@@ -162,22 +156,18 @@ def _messages(state: State, turn: Turn, format: Format, now: datetime) -> tuple[
     return tuple(messages)
 
 
-def _check_format(published: Json, format: Format, path: str) -> None:
-    format_named(format).check(published, path)
-    if "content" not in published and not published.get("tool_calls") and published["role"] != "assistant":
-        raise FourfoldError.of("invalid_request", "Field required", f"{path}.content")
-
-
 def _prompt(state: State, turn: Turn, messages: tuple[Message, ...], format: Format) -> Prompt:
     prompt = state.prompt
     changes: dict[str, Any] = {}
-    opening = tuple(message.published for message in messages if message.preamble)
+    opening = tuple(_opening(message) for message in messages if message.preamble)
     replaced = turn.system not in (None, prompt.system)
     if replaced or opening:
         system, preamble = (turn.system, opening) if replaced else (prompt.system, prompt.preamble + opening)
         blocks = system_blocks(system, preamble)
         changes |= {"system": system, "preamble": preamble, "system_tokens": sum(map(block_tokens, blocks))}
     tools = prompt.tools if turn.tools is None else tuple(turn.tools)
+    if state.setup.format == "responses" != format:
+        tools = tuple(map(portable_tool, tools))
     if tools != prompt.tools or format != state.setup.format:
         sizes = _tool_sizes(tools, format)
         deferred = {
@@ -188,6 +178,12 @@ def _prompt(state: State, turn: Turn, messages: tuple[Message, ...], format: For
         return prompt
     prompt = prompt.model_copy(update=changes)
     return prompt.model_copy(update={"size": len(to_json([prompt.system, prompt.preamble, prompt.tools]))})
+
+
+def _opening(message: Message) -> Json:
+    """A system message that opens the session, with its content in the internal form."""
+    published = message.published
+    return published | {"content": blocks_of(message)} if isinstance(published["content"], list) else published
 
 
 def _is_deferred(tool: Json, format: Format) -> bool:

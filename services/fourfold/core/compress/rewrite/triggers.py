@@ -8,11 +8,8 @@ from fourfold.core.compress.rewrite.clearing import clearable, placeholder, uses
 from fourfold.core.compress.rewrite.promises import promise
 from fourfold.core.compress.rewrite.server_side import is_server_side
 from fourfold.core.compress.rewrite.thinking import last_reply
-from fourfold.core.compress.shrink.minify import loads_tools
 from fourfold.core.compress.steps import Slot, size_of, slots_of, steps_of
-from fourfold.core.window.content import inner, recast, reworded, text_block
-from fourfold_schemas.base import Json
-from fourfold_schemas.blocks import ToolReferenceBlock
+from fourfold.core.window.content import reworded
 from fourfold_schemas.window import Part
 
 _WITHDRAWN = "[Withdrawn: its source was erased, has changed or is no longer allowed.]"
@@ -45,10 +42,7 @@ def broken(budget: Budget) -> str | None:
 
 
 def mended(budget: Budget, slots: Sequence[Slot]) -> list[Slot]:
-    """An out-of-date window with the least change: no withdrawn hit, no tool that is gone, and no voided thinking."""
-    frame, registry = budget.frame, budget.state.prompt.tool_tokens
-    declared = {*(registry if frame.tools is None or frame.deferred else frame.tools)}
-    declared.update(tool.get("name", "") for tool in frame.own_tools)
+    """An out-of-date window with the least change: no withdrawn hit, and no voided thinking."""
     edited, kept = budget.reframed or bool(budget.state.window.stale), []
     for slot in slots:
         part = slot.part
@@ -56,22 +50,9 @@ def mended(budget: Budget, slots: Sequence[Slot]) -> list[Slot]:
             notice = reworded(part, "cleared", _WITHDRAWN).model_copy(update={"sources": (), "quotes": ()})
             kept += [Slot(notice, notice.tokens, slot.new)] * part.is_result  # Its call needs an answer.
             edited = True
-        elif loads_tools(part) and (loaded := _without_lost_tools(part, declared)) is not part:
-            kept.append(Slot(loaded, loaded.tokens, slot.new))
-            edited = True
         elif not (edited and budget.binds_thinking and part.is_thinking):
             kept.append(slot)
     return kept
-
-
-def _without_lost_tools(part: Part, declared: set[str]) -> Part:
-    def shown(block: Json) -> Json:
-        name = ToolReferenceBlock(block).tool_name
-        lost = ToolReferenceBlock.matches(block) and name not in declared
-        return text_block(f"[Tool {name} is not on offer now]") if lost else block
-
-    content = [shown(block) for block in inner(part.block)]
-    return part if content == inner(part.block) else recast(part, part.kind, part.block | {"content": content})
 
 
 def trigger_for(budget: Budget, old: Sequence[Part], new: Sequence[Slot], free: int, wanted: int) -> Trigger | None:

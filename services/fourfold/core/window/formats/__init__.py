@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import Protocol
 
-from fourfold.core.window.formats import anthropic, openai
+from fourfold.core.window.formats import anthropic, openai, responses
 from fourfold.core.window.models import ModelTraits
-from fourfold_schemas.base import Format, Json
+from fourfold_schemas.base import Format, Json, Role
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.log import Prompt
 from fourfold_schemas.policy import OwnTool, Policy
@@ -33,10 +33,12 @@ class MessageFormat(Protocol):
     def check(self, message: Json, path: str) -> None:
         """Raises `FourfoldError` for a message that is not in this format."""
 
+    def read_role(self, message: Json) -> Role: ...
+
     def read_blocks(self, message: Json) -> list[Json]: ...
 
-    def read_calls(self, message: Json) -> list[Json]:
-        """The format's own form of the calls that end the message's blocks, if it has one."""
+    def read_natives(self, message: Json) -> list[Json]:
+        """The format's own form of the message's last blocks, such as its calls, where the blocks lose something."""
 
     def read_extra(self, message: Json) -> Json:
         """The message's other fields, which only this format can send."""
@@ -55,7 +57,7 @@ class MessageFormat(Protocol):
         """`messages` are the window's parts. What it writes for a layout that has been released may never change."""
 
 
-FORMATS: dict[Format, MessageFormat] = {"anthropic": anthropic, "openai": openai}
+FORMATS: dict[Format, MessageFormat] = {"anthropic": anthropic, "openai": openai, "responses": responses}
 
 
 def format_named(name: Format) -> MessageFormat:

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from fourfold.core.window.content import as_blocks, system_blocks, text_block, total
 from fourfold.core.window.formats.anthropic_cache import with_breakpoints
+from fourfold.core.window.formats.chat import check_message
+from fourfold.core.window.formats.chat import read_role as read_role
 from fourfold.core.window.models import ModelTraits
 from fourfold_schemas.base import Json
 from fourfold_schemas.blocks import ThinkingBlock
@@ -27,6 +29,7 @@ _OF_A_RESPONSE = {"id", "type", "model", "usage", "stop_reason", "stop_sequence"
 
 
 def check(message: Json, path: str) -> None:
+    check_message(message, path)
     if message["role"] == "tool" or message.get("tool_calls"):
         field = f"{path}.role" if message["role"] == "tool" else f"{path}.tool_calls"
         raise FourfoldError.of("invalid_request", 'This is a Chat Completions message. Set format to "openai".', field)
@@ -36,7 +39,7 @@ def read_blocks(message: Json) -> list[Json]:
     return as_blocks(message.get("content"))
 
 
-def read_calls(message: Json) -> list[Json]:
+def read_natives(message: Json) -> list[Json]:
     return []
 
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from fourfold.core.text.json_reader import read_object
 from fourfold.core.window.content import as_blocks, block_text, compact_json, inner, text_block
+from fourfold.core.window.formats.chat import check_message
+from fourfold.core.window.formats.chat import read_role as read_role
 from fourfold.core.window.formats.openai_roles import alternating
 from fourfold.core.window.models import ModelTraits
 from fourfold_schemas.base import Json
@@ -27,11 +29,12 @@ _READ = {"role", "content", "tool_calls", "tool_call_id", "at", "pin"}
 
 
 def check(message: Json, path: str) -> None:
+    check_message(message, path)
     if message["role"] == "tool" and message.get("tool_call_id") is None:
         raise FourfoldError.of("invalid_request", "A tool message names the call it answers.", f"{path}.tool_call_id")
 
 
-def read_calls(message: Json) -> list[Json]:
+def read_natives(message: Json) -> list[Json]:
     return list(message.get("tool_calls") or ())
 
 
@@ -40,18 +43,20 @@ def read_blocks(message: Json) -> list[Json]:
     if message["role"] == "tool":
         return [ResultBlock.make(message["tool_call_id"], message.get("content"))]
     return as_blocks(message.get("content") or message.get("refusal") or None) + [
-        _read_call(call) for call in read_calls(message)
+        _read_call(call) for call in read_natives(message)
     ]
 
 
 def _read_call(call: Json) -> Json:
     function = call.get("function") or {"name": "custom", "arguments": compact_json(call.get("custom"))}
-    text = function.get("arguments") or "{}"
+    return CallBlock.make(call["id"], function["name"], read_arguments(function.get("arguments") or "{}"))
+
+
+def read_arguments(text: str) -> Json:
     try:
-        arguments = read_object(text.encode())
+        return read_object(text.encode())
     except FourfoldError:
-        arguments = {"arguments": text}
-    return CallBlock.make(call["id"], function["name"], arguments)
+        return {"arguments": text}
 
 
 def read_extra(message: Json) -> Json:
@@ -103,7 +108,7 @@ def write_request(
 
 
 def _write_system(system: str | list[Json] | None, preamble: Sequence[Json]) -> list[Json]:
-    content = system if isinstance(system, str) else _write_content(as_blocks(system))
+    content = system if isinstance(system, str) else write_content(as_blocks(system))
     opening = [{"role": "system", "content": content}] if content else []
     return opening + [{"role": "system", "content": m["content"]} | read_extra(m) for m in preamble]
 
@@ -119,7 +124,7 @@ def _write_messages(parts: Sequence[Part]) -> Iterator[Json]:
             # A tool message holds text only, so media follow in a user message.
             content = part.block.get("content") or ""
             if not isinstance(content, str):
-                items = _write_content(content)
+                items = write_content(content)
                 content = [item for item in items if TextBlock.matches(item)] or ""
                 blocks += [item for item in items if not TextBlock.matches(item)]
             yield {"role": "tool", "tool_call_id": part.as_result.call_id, "content": content} | fields
@@ -130,7 +135,7 @@ def _write_messages(parts: Sequence[Part]) -> Iterator[Json]:
                 part.native if part.native and not part.altered else _write_call(part.as_call, part.native or {})
             )
         else:
-            blocks += _write_content([part.block])
+            blocks += write_content([part.block])
     if blocks or calls:
         plain = len(blocks) == 1 and TextBlock.matches(blocks[0]) and any(part.plain for part in parts)
         message = {"role": parts[0].role, "content": blocks[0]["text"] if plain else blocks or None}
@@ -146,7 +151,7 @@ def _write_call(call: CallBlock, native: Json) -> Json:
     return native | {"id": call.id, "type": "function", "function": function}
 
 
-def _write_content(blocks: Sequence[Json]) -> list[Json]:
+def write_content(blocks: Sequence[Json]) -> list[Json]:
     return [item for item in map(_write_block, blocks) if item]
 
 

@@ -12,6 +12,7 @@ from fourfold.core.window.rules.offered_tools import offered
 from fourfold.core.window.rules.omissions import unnamed
 from fourfold.core.window.rules.pairing import endings_shown, paired
 from fourfold.core.window.rules.request_size import within_size
+from fourfold.core.window.rules.response_items import in_shape, reasoning_tied
 from fourfold.core.window.rules.review import Mend, Review, Rule, reply_start
 from fourfold.core.window.rules.system_messages import placed
 from fourfold.core.window.rules.thinking import unvoided
@@ -33,10 +34,13 @@ RULES: tuple[Rule, ...] = (
     only_results,
     placed,
     valid_ids,
+    in_shape,
+    reasoning_tied,
+    in_shape,
     renumbered,
     offered,
 )
-"""In an order in which no mend breaks a rule before it."""
+"""In an order in which no mend breaks a rule before it, but for the one that therefore comes twice."""
 
 _WITHOUT_REQUEST: tuple[Rule, ...] = (untouched, running_kept, endings_shown, renumbered, offered)
 """For an append. These need what it replaces, and the others can wait for the next request."""
@@ -50,7 +54,9 @@ def conformed(state: State, answers: Mapping[str, Answer], draft: Draft) -> Draf
     sent = 0 if draft.rewrite or window.stale else window.handed
     size = (window.size if sent else 0) + size_of_parts(proposed[sent:])
     start = reply_start(proposed, sent) if same_rules else 0
-    review = Review(state, answers, frame, proposed, start, draft.outside, size)
+    review = Review(
+        state, answers, frame, proposed, start, draft.outside, size, rewritten=bool(draft.rewrite or window.stale)
+    )
     reason, edits, warnings = draft.rewrite, list(draft.edits), list(draft.warnings)
     last: Rule = partial(unvoided, proposed=proposed, rewritten=bool(draft.rewrite))
     for rule in (*(RULES if final else _WITHOUT_REQUEST), last):
@@ -69,9 +75,14 @@ def conformed(state: State, answers: Mapping[str, Answer], draft: Draft) -> Draf
             "edits": (*edits, *unnamed(review, edits, bool(reason))),
             "warnings": tuple(warnings),
             "size": review.size,
-            "settled": 0 if reason else sent,
+            "settled": record_end(review.parts) if reason else sent,
         }
     )
+
+
+def record_end(parts: Sequence[Part]) -> int:
+    """How many parts there are up to the end of the record. Most rewrites leave those as they are."""
+    return next((at for at in range(len(parts), 0, -1) if parts[at - 1].kind == "note"), 0)
 
 
 def _after(review: Review, mend: Mend) -> Review:

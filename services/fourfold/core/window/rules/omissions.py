@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from fourfold.core.window.content import total
 from fourfold.core.window.intake import blocks_of
 from fourfold.core.window.rules.review import Review
-from fourfold_schemas.blocks import ThinkingBlock
+from fourfold_schemas.base import Json
+from fourfold_schemas.blocks import ItemBlock, ThinkingBlock
 from fourfold_schemas.receipt import Edit
 from fourfold_schemas.window import Part
 
@@ -21,7 +22,7 @@ def unnamed(review: Review, edits: Sequence[Edit], rewritten: bool) -> list[Edit
     else:
         after = review.parts[len(state.window.parts) :]
         blocks = (block for message in state.pending if message.role == "assistant" for block in blocks_of(message))
-        if len(ThinkingBlock.among(blocks)) == sum(part.is_thinking for part in after):
+        if sum(map(_may_leave, blocks)) == sum(_may_leave(part.block) for part in after):
             return []
         before = review.uncut[len(state.window.parts) :]
     shown = {(part.ref, part.is_result) for part in after}
@@ -35,11 +36,17 @@ def unnamed(review: Review, edits: Sequence[Edit], rewritten: bool) -> list[Edit
         elif not part.block and part.n not in fields:
             lost["reasoning" if part.role == "assistant" else "settings"].append(part)
         elif part.ref and (part.ref, part.is_result) not in shown and (part.is_thinking or part.ref not in named):
-            lost["thinking" if part.is_thinking else "messages"].append(part)
+            reasoning = ItemBlock.matches(part.block) and ItemBlock(part.block).is_reasoning
+            lost["thinking" if part.is_thinking else "reasoning" if reasoning else "messages"].append(part)
     return [
         Edit(move="compress", type="dropped", detail=what, refs=_refs(parts), tokens=total(parts))
         for what, parts in lost.items()
     ]
+
+
+def _may_leave(block: Json) -> bool:
+    """Whether a new block may be left out of a window that only grows."""
+    return ThinkingBlock.matches(block) or ItemBlock.matches(block)
 
 
 def _refs(parts: Sequence[Part]) -> tuple[str, ...]:

@@ -38,6 +38,8 @@ class Review:
     outside: int
     size: int = 0
     """About the bytes of `parts`."""
+    rewritten: bool = False
+    """Whether parts may have left or changed before any rule was applied."""
 
     @property
     def fresh(self) -> Sequence[Part]:
