@@ -55,16 +55,16 @@ class Attempts:
         tally.signed = [name for name in tally.signed if name != self._name]
         async with self._alone if brief and tally.deaths else nullcontext():
             mine = tally.model_copy(update={"signed": [*tally.signed, self._name]}) if again else None
-            seq = await self._save(subject, mine) if mine else 0
+            seq, done = await self._save(subject, mine) if mine else 0, False
             try:
                 yield tally
-            except BaseException:
-                if again or tally.failures or tally.outages:
+                done = True
+            finally:
+                if not done and (tally.deaths or tally.failures or tally.outages):
                     await self._save(subject, tally)
-                raise
-            if seq:
-                with suppress(FourfoldError):
-                    await self._store.delete(KEYS, seq)
+                elif seq:
+                    with suppress(FourfoldError):
+                        await self._store.delete(KEYS, seq)
 
     async def _save(self, subject: str, tally: Tally) -> int:
         """A full or absent store must not stop the work, such as an erasure that would make room."""

@@ -62,9 +62,11 @@ class Engine:
         """Flush the index now and then, and try it often while it is at fault, whether or not any turn does."""
         while True:
             try:
-                index = (await self.retriever()).index
-                await self.ask(index.payloads, [0])
-                await self.bulk(index.flush)
+                retriever = await self.retriever()
+                await self.ask(retriever.index.payloads, [0])
+                if self._failure:  # The embedder may be a server too.
+                    await self.ask(retriever.embedder.embed, ["Ready?"])
+                await self.bulk(retriever.index.flush)
                 self._note("")
             except IndexUnavailable:
                 pass
@@ -93,5 +95,5 @@ class Engine:
 
     def _note(self, failure: str) -> None:
         self._failure, self._retry_at = failure, time.monotonic() + RETRY_SECONDS * bool(failure)
-        self._faulty.set() if failure else self._faulty.clear()
+        (self._faulty.set if failure else self._faulty.clear)()
         telemetry.record_degraded("index", bool(failure))
