@@ -13,6 +13,8 @@ from fourfold_schemas.handover import Fragment, RecordItem
 # Tuned on mini-SWE-agent and SWE-smith runs.
 _MORE_INPUT: dict[Effect, float] = {"change": 2.0, "run": 0.8, "read": 0.3}
 """The worth of the lines after an argument's first. Each further block of lines is worth less."""
+_COMMANDS = 3
+"""Unless the lines are a series of commands, each of which did something."""
 _BLOCK_LINES = 6
 
 _CORE_TOKENS = 90
@@ -36,13 +38,17 @@ def call_item(n: int, call: CallBlock, effect: Effect) -> RecordItem:
         has_end = is_alone and len(lines) > 1 and " " in lines[-1][1]
         middle = lines[1 : len(lines) - has_end]
         blocks = [middle[at : at + _BLOCK_LINES] for at in range(0, len(middle), _BLOCK_LINES)]
+        is_series = (
+            has_end and "<<" not in lines[0][1] and lines[0][1].split()[0] in [line.split()[0] for _, line in middle]
+        )
         for _, line in lines[:1]:
             is_core = spent < _CORE_TOKENS * (2 if len(lines) == 1 and " " not in line else 1)
             made.append(fragment(place, ", ", line, 0 if is_core else _MORE_INPUT[effect], is_core=is_core))
             spent += made[-1].tokens
         for at, ((lead, first), *rest) in enumerate(blocks[:_MOST_BLOCKS], 1):
             block = first + "".join(indent + line for indent, line in rest)
-            made.append(fragment(place + at, lead, block, _MORE_INPUT[effect] / (at * len(blocks)) ** 0.5))
+            worth = _MORE_INPUT[effect] * (_COMMANDS if is_series else (at * len(blocks)) ** -0.5)
+            made.append(fragment(place + at, lead, block, worth))
         place += bool(lines) + len(blocks) + has_end
         made += [fragment(place - 1, *lines[-1], 0, is_core=True)] if has_end else []
     return RecordItem(kind="call", n=n, label=call.name, fragments=tuple(made), size=place)

@@ -15,9 +15,9 @@ _USE: dict[ItemKind, float] = {
     "user": 1.0,
     "aside": 1.0,
     "you": 0.3,
-    "pasted": 0.15,
+    "pasted": 0.5,
     "result": 0.08,
-    "names": 0.08,
+    "names": 0.15,
 }
 """What one mention adds to a value's worth. A value that every JSON record repeats gains nothing by it, and content
 that a call carries counts as pasted."""

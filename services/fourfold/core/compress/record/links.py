@@ -16,7 +16,9 @@ _SHORT_QUESTION = 14
 """Tokens. "Shall I go ahead?" says nothing without the sentence before it."""
 _COMMON = 12
 """A word that more sentences than this hold does not tie two of them together."""
-_CLOSE, _SHORT_CORRECTION = 0.7, 24
+_CLOSEST = 3
+"""The later sentences that one is tied to."""
+_SHORT_CORRECTION = 24
 _FEW_WORDS = 3
 """A sentence with no more keywords is tied to another by one of them, and any other by two."""
 
@@ -163,9 +165,8 @@ def _later_statements(units: Sequence[RecordUnit]) -> Iterator[tuple[Spot, Spot]
             related = [other for other in later if len(shared[other]) >= least or said[other].corrects]
         else:
             related = [other for other, words in shared.items() if len(words) >= 2 and said[other].corrects]
-        best = max((sum(shared[other]) for other in related), default=0)
-        close = sorted(other for other in related if sum(shared[other]) >= _CLOSE * best)
-        yield from ((one.spot, said[other].spot) for other in sorted({*close[:1], *close[-2:]}))
+        closest = sorted(related, key=lambda other: (sum(shared[other]), other))[-_CLOSEST:]
+        yield from ((one.spot, said[other].spot) for other in closest)
         # "Oops, it ends in 132" may share no word with what it corrects.
         if one.is_persons and one.corrects and _fragment(units, one.spot).tokens <= _SHORT_CORRECTION:
             earlier = [other.spot for other in said[max(at - 40, 0) : at] if other.is_persons][-4:]
