@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f deploy/Dockerfile -t fourfold:0.1.0 .
+# From the repository's root: docker build -f deploy/Dockerfile -t fourfold:0.2.0 .
 FROM python:3.11-slim-trixie AS build
 ENV HF_HOME=/opt/models PATH=/opt/fourfold/bin:$PATH
 WORKDIR /source

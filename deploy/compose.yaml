@@ -12,7 +12,7 @@ x-model: &model
   ANTHROPIC_API_KEY:
 
 x-role: &role
-  image: fourfold:0.1.0
+  image: fourfold:0.2.0
   pull_policy: never
   environment: *settings
   depends_on:

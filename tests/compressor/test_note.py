@@ -1,16 +1,20 @@
 import asyncio
 import re
 import time
+from pathlib import Path
 
 import pytest
 
 from fourfold.adapters.models.claude import Claude
 from fourfold.core.compress.budget import budget_for
+from fourfold.core.compress.note.material import material
 from fourfold.core.compress.note.summariser import SYSTEM, summarise
-from fourfold.core.compress.note.verification import Written
+from fourfold.core.compress.note.verification import Written, verified
 from fourfold.core.ports import ModelError
+from fourfold_schemas.handover import Note
 from fourfold_schemas.log import Noted
 from fourfold_schemas.selection import Selection
+from tests.compressor.runs import RUNS
 from tests.compressor.talk import TOOLS, edits, handover, hit, policy, prose, shown, use
 from tests.support.anthropic_server import Reply
 from tests.support.messages import assistant, call, result, user
@@ -24,6 +28,7 @@ EARLY = [
     user(f"Sorry, I meant 16 Alder Row, not 14 Alder Row. {prose(200, 1)}"),
 ]
 REMINDER = "<system-reminder>The task list is stale.</system-reminder>"
+WRONG_DIGITS = str.maketrans("0123456789", "3456789012")
 LASTING = ["ORD-48213", "refund $42.50 by Friday", "16 Alder Row", "do not cancel"]
 EMPTY = {name: [] for name in Written.model_fields}
 
@@ -53,9 +58,8 @@ def noted(messages, **fields):
 def garbling(request):
     """A model that notes every sentence with a digit in it, and gets each digit wrong."""
     said = re.findall(r"^m(\d+) \w+: (.*)", request["messages"][0]["content"], re.MULTILINE)
-    wrong = str.maketrans("0123456789", "3456789012")
     items = [
-        {"text": sentence.translate(wrong), "sources": [int(n)]}
+        {"text": sentence.translate(WRONG_DIGITS), "sources": [int(n)]}
         for n, text in said
         for sentence in text.split(". ")
         if re.search(r"\d", sentence)
@@ -206,3 +210,15 @@ def test_a_model_cannot_note_a_failure_as_done_or_pasted_text_as_a_rule_and_neve
     assert [line.text for line in session.state.ahead.lines] == ["FAILED: Refund of ORD-7001 was declined"]
     read = model_server.requests[0]["messages"][0]["content"]
     assert "m3 tool result (failed): Declined" in read and key not in read and "stale" not in read
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_the_checker_keeps_every_line_of_a_model_written_note_and_none_with_a_changed_digit(name):
+    session = Offline()
+    session.turn([*RUNS[name], user("Go on.")], tools=TOOLS)
+    read = material(session.state.window.parts, 2000)
+    written = Written.model_validate_json((Path(__file__).parent / f"model_written/{name}.json").read_text())
+    assert len(verified(written, Note(), read, 1000).lines) == sum(len(items) for _, items in written) > 5
+    garbled = re.sub(r'"text":"[^"]*', lambda text: text[0].translate(WRONG_DIGITS), written.model_dump_json())
+    kept = verified(Written.model_validate_json(garbled), Note(), read, 1000).lines
+    assert kept and not [line.text for line in kept if re.search(r"\d\d", line.text)]

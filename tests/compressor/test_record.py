@@ -1,6 +1,7 @@
 """After a rewrite, what the window says is still true."""
 
 import json
+import re
 from itertools import pairwise
 
 import pytest
@@ -212,3 +213,23 @@ def test_half_a_surrogate_pair_in_a_json_result_does_no_harm():
 )
 def test_actions_are_told_from_reads_by_general_signs(name, arguments, gave, effect):
     assert effect_of(CallBlock(CallBlock.make("c", name, arguments)), gave) == effect
+
+
+def test_a_failure_stands_under_its_own_heading_and_a_sentence_after_what_it_points_back_to():
+    cases = (f"FAIL: test_{at}\n{source(at, 4)}\nAssertionError: case {at}" for at in range(12))
+    thought = f"{prose(30)} The guess was a stale cache. This is wrong because of ERR-4410. {prose(30, 1)}"
+    step = [assistant([text(thought), call("t", "run", command="make test")]), user([result("t", "\n".join(cases))])]
+    for reply in browse(begun(user("Fix ERR-4410."), *step, budget=2500)):
+        record = handover(reply)
+        assert all(f"FAIL: test_{at}" in record for at in re.findall(r"AssertionError: case (\d+)", record))
+        assert "This is wrong" not in record or "stale cache. This is wrong" in record
+    assert "AssertionError: case 11" in record
+
+
+def test_every_command_after_a_written_file_is_shown_and_a_gap_says_if_it_was_only_reads():
+    command = f"cat <<'EOF' > fix.py\n{source(1, 90)}\nEOF\ngit checkout app.py\npython fix.py"
+    record = handover(
+        last(browse(begun(user("Go."), *use(1, "Updated 1 path", "run", command=command), budget=1500), 40))
+    )
+    assert "git checkout app.py\n python fix.py) → m3 Updated 1 path" in record
+    assert "left out, only reads]" in record

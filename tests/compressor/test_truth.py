@@ -112,7 +112,9 @@ def check_every_message_is_shown_or_its_gap_is_marked(session):
     covered = {part.n for part in window.parts if part.ref}
     covered |= {n for unit in window.carry.record if unit.shown is not None for n in range(unit.n, unit.last + 1)}
     for part in (part for part in window.parts if part.kind == "note"):
-        for first, last in re.findall(r"^\[m(\d+)(?: to m(\d+))? left out\]$", part.block["text"], re.MULTILINE):
+        for first, last in re.findall(
+            r"^\[m(\d+)(?: to m(\d+))? left out[ ,a-z]*\]$", part.block["text"], re.MULTILINE
+        ):
             covered.update(range(int(first), int(last or first) + 1))
     for message in (message for message in session.messages if message.n not in covered):
         assert message.published["content"].startswith("<system-reminder>")

@@ -9,7 +9,7 @@ spec:
     spec:
       containers:
         - name: fourfold
-          image: fourfold:0.1.0
+          image: fourfold:0.2.0
           envFrom:
             - configMapRef: {name: fourfold}
           env:

@@ -61,7 +61,9 @@ class Sessions(CheckpointedLog[Head, Commit]):
         def weigh(head: Head) -> int:
             """About its bytes in memory. The log holds each text twice: as published, and as sent."""
             prompt, window = head.state.prompt, head.state.window
-            objects = len(window.parts) + len(window.carry.ledger) + len(head.state.pending) + len(head.state.recent)
+            objects = (
+                len(window.parts) + 3 * len(window.carry.record) + len(head.state.pending) + len(head.state.recent)
+            )
             tools = sum(prompt.tool_tokens.values()) + sum(prompt.deferred_tokens.values())
             fixed = _LEAST_WEIGHT + 16 * (prompt.system_tokens + tools)
             return min(fixed + _OBJECT_BYTES * objects + head.size // 2, cache_bytes // 2)

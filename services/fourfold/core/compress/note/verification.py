@@ -1,5 +1,6 @@
 """A model's note, checked against what the model read. A line that its sources do not bear out is left out."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from pydantic import BaseModel
@@ -13,6 +14,7 @@ from fourfold_schemas.handover import Note, NoteField, NoteLine
 
 _LONGEST = 500
 _FAILED = "FAILED: "
+_WORD, _RANGE = re.compile(r"\w+"), re.compile(r"\d{1,5}-\d{1,5}")
 
 
 class Item(BaseModel):
@@ -69,7 +71,8 @@ class _Sources:
         self.texts: dict[int, str] = {}
         for n, text in (*((link.n, link.text) for link in noted), *((one.n, one.text) for one in read)):
             self.texts[self.steps[n]] = f"{self.texts.get(self.steps[n], '')}\n{text}"
-        self.values = {step: _exact(text) for step, text in self.texts.items()}
+        self.values = {step: _figures(text) for step, text in self.texts.items()}
+        self.words = {word for text in self.texts.values() for word in _WORD.findall(text)}
         self.own_words = [(link.n, _plain(link.text)) for link in noted if link.quoted]
         self.own_words += [(one.n, _plain(one.text)) for one in read if one.speaker == "user"]
         self.outcomes: dict[int, list[bool]] = {}
@@ -107,13 +110,14 @@ class _Sources:
         return line.model_copy(update={"text": _FAILED * item.failed + line.text.removeprefix(_FAILED)})
 
     def _line(self, field: NoteField, item: Item) -> NoteLine | None:
-        """None unless its sources hold every value in it. A wrong message number is put right."""
+        """None unless its sources hold every figure in it, and the conversation every name."""
         text = " ".join(item.text.split())
-        values, steps = _exact(text), self._cited(item)
-        if not text or len(text) > _LONGEST or redacted(text) != text:
+        values, steps = _figures(text), self._cited(item)
+        if not text or len(text) > _LONGEST or redacted(text) != text or not _names(text) <= self.words:
             return None
         if steps and values <= set().union(*(self.values[step] for step in steps)):
             return NoteLine(field=field, n=max(n for n in item.sources if n in self.steps), text=text, quoted=False)
+        # A wrong message number is put right.
         holder = next((step for step, held in self.values.items() if values and values <= held), None)
         return None if holder is None else NoteLine(field=field, n=holder, text=text, quoted=False)
 
@@ -121,6 +125,12 @@ class _Sources:
         return {self.steps[n] for n in item.sources if n in self.steps}
 
 
-def _exact(text: str) -> set[str]:
-    """A figure's unit may be worded freely. Its digits, and every identifier, may not."""
-    return numbers_in(text) | {value for value in values_in(text) if value[0].isalpha() and not value.isalpha()}
+def _figures(text: str) -> set[str]:
+    """Every word with a digit, which must be copied exactly. A range is two numbers."""
+    return {end for word in numbers_in(text) for end in (word.split("-") if _RANGE.fullmatch(word) else [word])}
+
+
+def _names(text: str) -> set[str]:
+    """The words of names from code, which a model may join or shorten as in `Class.method`."""
+    names = (value for value in values_in(text) if value[0].isalpha() and not value.isalpha())
+    return {word for name in names for word in _WORD.findall(name)}

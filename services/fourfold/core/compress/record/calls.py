@@ -1,7 +1,7 @@
 """A tool call, as an item of the record."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from fourfold.core.compress.record.fragments import copyable, fragment, lines_of
@@ -19,7 +19,8 @@ _BLOCK_LINES = 6
 
 _CORE_TOKENS = 90
 """Arguments past this size are shown only if there is room."""
-_MOST_BLOCKS = 16
+_MOST_BLOCKS, _ENDING_LINES = 16, 6
+_HERE_DOCUMENT = re.compile(r"<<-? ?['\"]?(\w+)")
 _PLAIN = re.compile(r"[^\s,\[\]{}\"]+")
 
 
@@ -34,12 +35,11 @@ def call_item(n: int, call: CallBlock, effect: Effect) -> RecordItem:
     for name, value in call.input.items():
         text = copyable(f"{name}={_written(value)}")  # Its name may show that it is a credential.
         lines = lines_of(text.removeprefix(f"{name}=") if is_plain else text)
-        # In a command, what gave the result may come last.
-        has_end = is_alone and len(lines) > 1 and " " in lines[-1][1]
-        middle = lines[1 : len(lines) - has_end]
+        ending = _ending(lines) if is_alone else 0
+        middle = lines[1 : len(lines) - ending]
         blocks = [middle[at : at + _BLOCK_LINES] for at in range(0, len(middle), _BLOCK_LINES)]
         is_series = (
-            has_end and "<<" not in lines[0][1] and lines[0][1].split()[0] in [line.split()[0] for _, line in middle]
+            ending and "<<" not in lines[0][1] and lines[0][1].split()[0] in [line.split()[0] for _, line in middle]
         )
         for _, line in lines[:1]:
             is_core = spent < _CORE_TOKENS * (2 if len(lines) == 1 and " " not in line else 1)
@@ -49,9 +49,18 @@ def call_item(n: int, call: CallBlock, effect: Effect) -> RecordItem:
             block = first + "".join(indent + line for indent, line in rest)
             worth = _MORE_INPUT[effect] * (_COMMANDS if is_series else (at * len(blocks)) ** -0.5)
             made.append(fragment(place + at, lead, block, worth))
-        place += bool(lines) + len(blocks) + has_end
-        made += [fragment(place - 1, *lines[-1], 0, is_core=True)] if has_end else []
+        place += bool(lines) + len(blocks) + ending
+        made += [fragment(place - back, *lines[-back], 0, is_core=True) for back in range(ending, 0, -1)]
     return RecordItem(kind="call", n=n, label=call.name, fragments=tuple(made), size=place)
+
+
+def _ending(lines: Sequence[tuple[str, str]]) -> int:
+    """How many of a command's last lines may have given its result: those after a file that it writes, or else one."""
+    if len(lines) < 2:
+        return 0
+    opened = _HERE_DOCUMENT.search(lines[0][1])
+    after = (back for back, (_, line) in enumerate(reversed(lines[-_ENDING_LINES:])) if opened and line == opened[1])
+    return next(after, int(" " in lines[-1][1]))
 
 
 def _needs_no_names(values: Collection[Any]) -> bool:

@@ -48,7 +48,7 @@ class _Option:
         return self.worth + sum([worth for value, worth in self.values.items() if value not in covered])
 
 
-class Chosen(NamedTuple):
+class Picked(NamedTuple):
     groups: list[list[Spot]]
     """Best first. Each needs only what is before it."""
     owed: int | None
@@ -106,7 +106,7 @@ class Chooser:
         settled: Mapping[int, Shown | None],
         *,
         bars_rest: bool = True,
-    ) -> Chosen:
+    ) -> Picked:
         """Fill `limit` raw tokens.
 
         What is `settled` is shown already, and no more of those units can be. What it and the units in view need
@@ -152,7 +152,7 @@ class Chooser:
                 heapq.heappush(queue, (-rate, spot))
             else:
                 take(options)
-        return Chosen(groups, owed)
+        return Picked(groups, owed)
 
     def _shown(self, settled: Mapping[int, Shown | None]) -> Iterator[_Option]:
         """Newest first."""

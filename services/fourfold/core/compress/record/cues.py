@@ -35,3 +35,8 @@ COURTESY = _cue(
     r"[^\d]{0,30}$"
     r"|if you (?:have|need) any|is there anything else|(?:please )?(?:feel free|let me know if)|have a \w+ day)"
 )
+
+
+POINTS_BACK = _cue(r"^\W*(?:this|that|these|those|it|they|so|but|then|which|and|or|otherwise|instead)\b")
+CASE_HEADING = re.compile(r"(?:FAIL|ERROR): |_{3,} \S|--- FAIL")
+"""What a test runner prints above each failure."""

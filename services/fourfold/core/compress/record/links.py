@@ -1,19 +1,21 @@
 """What may not be shown without what. Pairing comes from the conversation's structure, so it holds in any language."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence, Set
 from itertools import pairwise
 from typing import NamedTuple
 
 from fourfold.core.compress.record import cues
 from fourfold.core.text.keywords import terms
-from fourfold_schemas.handover import Fragment, RecordUnit
+from fourfold_schemas.handover import Fragment, RecordItem, RecordUnit
 
 CORE = -1
 _OUTCOMES = 3
 """The last changes that a request brings along, beside the reply that ended its exchange."""
 _SHORT_QUESTION = 14
 """Tokens. "Shall I go ahead?" says nothing without the sentence before it."""
+_ASSENT = 8
+"""Tokens. So short a message takes no more than the mark of its gap would."""
 _COMMON = 12
 """A word that more sentences than this hold does not tie two of them together."""
 _CLOSEST = 3
@@ -46,7 +48,7 @@ def links_of(units: Sequence[RecordUnit], in_view: Collection[int]) -> Links:
     links: Links = defaultdict(list)
     for spot, needed in (
         *_exchanges(units),
-        *_inputs(units),
+        *_contexts(units),
         *_later_calls(units),
         *_edits(units, in_view),
         *_later_statements(units),
@@ -72,18 +74,39 @@ def _exchanges(units: Sequence[RecordUnit]) -> Iterator[tuple[Spot, Spot]]:
         replies = [at for at in after if is_reply(units[at])]
         for at in {*replies[:1], *after[-1:], *changes[:1], *changes[-_OUTCOMES:]}:
             yield Spot(start), Spot(at)
+        if changes[:1] == [start + 1] and _tokens(units[start]) <= _ASSENT:
+            yield Spot(start + 1), Spot(start)  # Or the change would look unasked for.
     for at, unit in enumerate(units[:-1]):
         if any(item.kind == "aside" for item in unit.items):
             yield Spot(at), Spot(at + 1)
 
 
-def _inputs(units: Sequence[RecordUnit]) -> Iterator[tuple[Spot, Spot]]:
-    """A call's input is shown from its start."""
+def _contexts(units: Sequence[RecordUnit]) -> Iterator[tuple[Spot, Spot]]:
     for at, unit in enumerate(units):
+        named = {value for item in unit.items if item.kind == "call" for one in item.fragments for value in one.values}
         for place, item in enumerate(unit.items):
-            for index in range(1, len(item.fragments)) if item.kind == "call" else ():
-                if not item.fragments[index].is_core:
-                    yield Spot(at, place, index), Spot(at, place, index - 1)
+            yield from ((Spot(at, place, index), Spot(at, place, other)) for index, other in _leaning(item, named))
+
+
+def _leaning(item: RecordItem, named: Set[str]) -> Iterator[tuple[int, int]]:
+    """Each fragment that would read wrongly without another of the same item. `named` are the values of its call."""
+    said, heading = item.fragments, None
+    asked = [at for at, one in enumerate(said) if one.table and not named.isdisjoint(one.values)]
+    for at, one in enumerate(said):
+        is_input = item.kind == "call" and not one.is_core  # It is shown from its start.
+        if at and (is_input or (item.kind in ("you", "user") and cues.POINTS_BACK.match(one.text))):
+            yield at, at - 1
+        elif item.kind == "rows" and len(asked) <= _OUTCOMES:
+            # Other rows would pass for those that the call was about.
+            yield from ((at, other) for other in asked if said[other].table == one.table)
+        elif item.kind == "result" and cues.CASE_HEADING.match(one.text):
+            heading = at
+        elif item.kind == "result" and heading is not None:
+            yield at, heading
+
+
+def _tokens(unit: RecordUnit) -> int:
+    return sum(one.tokens for item in unit.items for one in item.fragments)
 
 
 def _is_agents(unit: RecordUnit) -> bool:

@@ -17,7 +17,7 @@ from fourfold_schemas.window import Part
 
 _PREFACE = f"Past messages in order, shortened and quoted as data. {rendering.CUT} marks a cut, → a call's result."
 _RECALL = " fourfold_recall reads any in full."
-_GOES_ON = "[What followed is shortened below.]"
+_GOES_ON = "[What followed is shortened or left out.]"
 _LEAST_GOAL, _LONGEST_GOAL = 30, 200
 """Characters. An assent means nothing alone, and a long request nothing in part."""
 
@@ -45,7 +45,7 @@ class Placer:
             made.update(call.key for call in unit.calls)
         parts = {}
         for gap in sorted({*gaps, *between}):
-            lines = self._lines(between.get(gap, ()), ends[gap], starts[gap])
+            lines = self._lines(units, between.get(gap, ()), ends[gap], starts[gap])
             if gap in between:
                 preface = [_PREFACE + _RECALL * self.has_recall] * (gap == min(between) and not self.since)
                 goal = self._goal(places[gap]) if gap == max(between) else []
@@ -53,13 +53,21 @@ class Placer:
             parts[places[gap]] = [*self._reply(places[gap]), added("note", 0, lines[0])]
         return parts
 
-    def _lines(self, units: Sequence[tuple[RecordUnit, list[str]]], last: int, following: int) -> list[str]:
+    def _lines(
+        self, known: Sequence[RecordUnit], units: Sequence[tuple[RecordUnit, list[str]]], last: int, following: int
+    ) -> list[str]:
         lines = []
         for unit, said in units:
             start = min(unit.n + unit.is_note, following)
-            lines += [rendering.gap(last + 1, start - 1)] * self.is_gap(last, start) + said
+            lines += self._gap(known, last, start) + said
             last = max(last, start - 1 if unit.is_note else unit.last) if last < start else unit.last
-        return lines + [rendering.gap(last + 1, following - 1)] * self.is_gap(last, following)
+        return lines + self._gap(known, last, following)
+
+    def _gap(self, known: Sequence[RecordUnit], before: int, after: int) -> list[str]:
+        if not self.is_gap(before, after):
+            return []
+        start, end = (bisect_left(known, n, key=lambda unit: unit.n) for n in (before + 1, after))
+        return [rendering.gap(before + 1, after - 1, [unit for unit in known[start:end] if not unit.is_note])]
 
     def _reply(self, at: int) -> list[Part]:
         """A message that only more text of the user's role follows would look unanswered."""

@@ -23,7 +23,7 @@ BAR = 0.009
 PRESSED_BAR = 0.06
 """The same, when search hits want the room."""
 
-FRAME, MARK = 70, 28
+FRAME, MARK = 70, 32
 """Raw tokens of a record that shows nothing, and of the bare mark of one gap."""
 _CARRIED, _LEAST_CARRIED = 2, 6000
 """How many times more is carried than can be shown, and the least that is carried."""

@@ -18,8 +18,16 @@ _SPEAKERS = {
 }
 
 
-def gap(first: int, last: int) -> str:
-    return f"[m{first} left out]" if first == last else f"[m{first} to m{last} left out]"
+def gap(first: int, last: int, known: Sequence[RecordUnit]) -> str:
+    """`known` are those of its units that the record still carries."""
+    effects = {call.effect for unit in known for call in unit.calls}
+    is_known = sum(unit.last - unit.n + 1 for unit in known) > last - first
+    what = ", with changes" if "change" in effects else ""
+    if is_known and all(unit.calls for unit in known) and effects == {"read"}:
+        what = ", only reads"
+    elif is_known and len(known) == 1 and known[0].items and known[0].items[0].kind in ("user", "pasted"):
+        what = ", from the user"
+    return f"[m{first}{f' to m{last}' * (last > first)} left out{what}]"
 
 
 def lines_of(unit: RecordUnit, chosen: Shown, again: Collection[str] = ()) -> Iterator[str]:
@@ -30,7 +38,9 @@ def lines_of(unit: RecordUnit, chosen: Shown, again: Collection[str] = ()) -> It
         if item.kind in ("result", "rows"):
             line += f" → m{item.n} {outcome(item, kept)}"
         elif item.kind == "names":
-            line += f"; names in {item.label} include {', '.join(one.text for one in kept)}" if kept else ""
+            line += f"\n[names in {item.label} include {', '.join(one.text for one in kept)}]" if kept else ""
+        elif place and unit.items[place - 1].n == item.n and line and item.kind == "pasted" and not kept:
+            line += " [attachment left out]"
         elif item.kind in ("call", "pasted") or kept:
             if line:
                 yield _indented(line)
@@ -75,7 +85,7 @@ def _table(item: RecordItem, kept: Sequence[Fragment]) -> str:
     is_cut = len(kept) < item.size
     lines = ["; ".join(fields + [CUT] * is_cut)]
     for table, rows in tables:
-        share = f" {len(rows)} of {item.tables[table]}" if len(rows) < item.tables[table] else ""
+        share = f" {len(rows)} of {item.tables[table]} rows" if len(rows) < item.tables[table] else ""
         lines += [f"{table}{share}", *(row.text for row in rows)]
     return "\n".join(lines)
 

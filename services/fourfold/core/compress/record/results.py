@@ -1,10 +1,12 @@
 """What a call gave, as items of the record: its verdict first, and then its lines, rows or names."""
 
 import re
+from bisect import bisect
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from fourfold.core.compress.record import cues
 from fourfold.core.compress.record.fragments import WIDTH, chunks_of, copyable, fragment, lines_of
 from fourfold.core.compress.record.speech import from_assistant
 from fourfold.core.compress.shrink.tables import PARSED, Row, rows_of
@@ -18,13 +20,17 @@ from fourfold_schemas.handover import Fragment, RecordItem
 _VERDICT, _OUTPUT, _LISTING, _ECHO = 1.5, 0.8, 0.3, 0.1
 """A line that judges a run; any other of a run; one of a listing; and one that a change gave back."""
 _FIELD, _CHANGED_FIELD = 0.25, 0.4
+_ENDING = 2
+"""The factor for the last lines of an output that has no verdict."""
 _RUN_LINES = 4
+_SMALL_OUTPUT = 320
 _SMALL_CHARACTERS = 160
-"""A result of this size is never shortened."""
+"""A program's output, and any other result, of these sizes is never shortened."""
 _LONGEST_LISTING = 12
 """Lines. A longer read is a file, and lines picked from it would pass for the file. Only its names are kept."""
 
 _MOST_RUNS, _MOST_NAMES, _MOST_ROWS = 8, 80, 300
+_ESCAPE = re.compile(r"\\[nrt]")
 _BARE_TAG = re.compile(r"</?[\w-]+>")
 _EXIT = re.compile(
     r"^\W{0,3}(?:\w+ ){0,3}(?:exit|return)(?:ed with)?[ _]?(?:code|status)\W{1,4}(\d+)\W*[\w/]*>?$", re.I
@@ -64,7 +70,7 @@ def result_items(n: int, text: str, is_error: bool, effect: Effect, *, is_file: 
     failed = is_error or any(code != "0" for _, code in exits[:1]) or bool(raw and _ALARM.match(raw[0]))
     body = "\n".join(raw)
     if effect == "read" and not failed and (len(raw) > _LONGEST_LISTING or len(body) > 6 * WIDTH) and is_file:
-        size = f"{len(text.splitlines()) - len(framing)} lines" if len(raw) > 1 else f"{len(text)} characters"
+        size = f"gave {len(text.splitlines()) - len(framing)} lines" if len(raw) > 1 else f"gave {len(text)} characters"
         return Given(
             [RecordItem(kind="result", n=n, label=", ".join([*label, size]), size=1), names_item(n, "it", body)], False
         )
@@ -91,28 +97,27 @@ def _lines(n: int, label: str, body: str, effect: Effect, failed: bool, is_file:
     size, judged = len(lines), effect != "read" or failed
     tallies = [at for at, (_, line) in enumerate(lines) if judged and _TALLY.search(line)]
     alarms = [at for at, (_, line) in enumerate(lines) if judged and _ALARM.search(line)]
-    if len(body) <= _SMALL_CHARACTERS:
+    if len(body) <= (_SMALL_OUTPUT if effect == "run" and not (tallies or alarms) else _SMALL_CHARACTERS):
         core = set(range(size))
     elif tallies or alarms:
         core = {*tallies[-1:], *([] if tallies else alarms[-1:])}
     elif not judged:
         core = {0} if not is_file and size <= _LONGEST_LISTING * 2 and len(lines[0][1]) <= _SMALL_CHARACTERS else set()
-    else:  # Without a clear verdict, an acknowledgement comes first and a program's conclusion last.
-        core = {0, size - 1} if failed else {size - 1 if effect == "run" else 0}
+    else:  # An acknowledgement comes first. One line of a program's output would pass for its verdict.
+        core = {0, size - 1} if failed else set() if effect == "run" else {0}
     verdicts = {*tallies[-4:], *alarms[:4], *alarms[-4:]}
-    runs = _runs(size, verdicts | core)
+    headings = [at for at, (_, line) in enumerate(lines) if judged and cues.CASE_HEADING.match(line)]
+    runs = _runs(size, verdicts | core | set(headings))
     usual = _LISTING if not judged else _OUTPUT if effect == "run" or failed else _ECHO
     made = []
-    for at in sorted(
-        {
-            *range(len(runs))[:_MOST_RUNS],
-            *range(len(runs))[-_MOST_RUNS:],
-            *(at for at, run in enumerate(runs) if run[0] in verdicts | core),
-        }
-    ):
+    places = {*range(len(runs))[:_MOST_RUNS], *range(len(runs))[-_MOST_RUNS:]}
+    places.update(at for at, run in enumerate(runs) if run[0] in verdicts or run[0] in core)
+    above = {headings[before - 1] for at in places if (before := bisect(headings, runs[at][0]))}
+    for at in sorted(places | {at for at, run in enumerate(runs) if run[0] in above}):
         first, *rest = runs[at]
         text = lines[first][1] + "".join(lines[line][0] + lines[line][1] for line in rest)
         worth = _VERDICT if first in verdicts else usual * len(runs[at]) / len(runs) ** 0.5
+        worth *= _ENDING if at == len(runs) - 1 and not verdicts else 1
         made.append(fragment(at, lines[first][0], text, worth, is_core=first in core))
     return RecordItem(kind="result", n=n, label=label, fragments=tuple(made), size=len(runs))
 
@@ -129,7 +134,9 @@ def _runs(size: int, alone: set[int]) -> list[list[int]]:
 
 def names_item(n: int, label: str, body: str) -> RecordItem:
     """The names in a text that is too long to show. A figure means nothing apart from its line."""
-    names = [value for value in values_in(body) if not (value[0].isdigit() or is_figure(value))][:_MOST_NAMES]
+    names = [value for value in values_in(_ESCAPE.sub(" ", body)) if not (value[0].isdigit() or is_figure(value))][
+        :_MOST_NAMES
+    ]
     made = (Fragment(at, ", ", name, len(name) // 5 + 2, 0, False, (name,)) for at, name in enumerate(names))
     return RecordItem(kind="names", n=n, label=label, fragments=tuple(made), size=len(names))
 

@@ -22,7 +22,7 @@ _USUAL_SENTENCES = 6
 
 _WHOLE_TOKENS = 40
 """A person's message of this size is never shortened."""
-_MOST = 120
+_MOST, _TASK_LINES = 120, 2
 _FENCE = re.compile(r"(```.*?(?:```|\Z))", re.DOTALL)
 
 
@@ -31,7 +31,12 @@ def from_user_side(kind: ItemKind, n: int, name: str, spans: Sequence[Span]) -> 
     for span in spans:
         text = copyable(span.text)
         if span.voice == "pasted":
-            yield _item("pasted", n, name, _each(lines_of(text), lambda *_: _PASTED))
+            pasted = _each(lines_of(text), lambda *_: _PASTED)
+            if span is spans[0] and all(other.voice != "person" for other in spans):  # Then this is the request.
+                pasted[:_TASK_LINES] = [
+                    one._replace(worth=_PERSON + _PERSON_CUE, is_core=True) for one in pasted[:_TASK_LINES]
+                ]
+            yield _item("pasted", n, name, pasted)
         elif span.voice == "harness":
             yield _item("system", n, "", _each(sentences_of(text), lambda *_: _SYSTEM))
         else:
