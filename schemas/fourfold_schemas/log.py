@@ -77,6 +77,22 @@ class Ticket(Frozen):
     deadline: Time
 
 
+class Billed(Frozen):
+    """The input tokens that the provider reported for the previous window. No token is in two of these."""
+
+    fresh: int
+    cache_read: int
+    cache_write: int
+
+
+class Surroundings(Frozen):
+    """The latest `context` that a turn gave."""
+
+    text: str
+    n: int
+    """The session's last message then."""
+
+
 class Restart(Frozen):
     """What a turn follows on from, when that is not the session's last window."""
 
@@ -97,6 +113,9 @@ class Accepted(Frozen):
     setup: Setup | None = None
     """None when unchanged, like `prompt`."""
     prompt: Prompt | None = None
+    context: Surroundings | None = None
+    """None when unchanged."""
+    billed: Billed | None = None
     reads_the_same: bool = False
     """`prompt` differs only in what the model has not been shown, so the window stands."""
     prices: dict[str, int] = Field(default={})
@@ -233,6 +252,7 @@ class State(Frozen):
     pending: tuple[Message, ...] = ()
     """Stored, and not yet placed in a window."""
     window: Window = Window()
+    context: Surroundings | None = None
     ahead: Note | None = None
     """The latest note that a model wrote."""
     open: OpenTurn | None = None

@@ -18,6 +18,7 @@ MAX_VALUES = 1_000_000
 MAX_MESSAGES = 100_000
 MAX_TOOLS = 10_000
 MAX_SCRATCHPAD = 20_000
+MAX_CONTEXT = 400_000
 
 Mode = Literal["window", "append", "preview", "delegate"]
 Count = Annotated[int, Field(ge=0, le=10**9)]
@@ -56,6 +57,8 @@ class Turn(Delegation):
     """A turn that is edited away, with all after it: out of the window, recall and memories, and still in replay."""
     compacted: bool | None = None
     """The window starts again from these messages. Those before them stay in reach of recall and references."""
+    context: str | None = Field(default=None, max_length=MAX_CONTEXT)
+    """What holds only now, such as the open page or the time. It is shown, and never indexed, noted or extracted."""
     usage: Usage | None = None
     scope: Id | None = None
     """A project or task. Recall and memories do not cross scopes."""

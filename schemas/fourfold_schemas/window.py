@@ -18,6 +18,7 @@ PartKind = Literal[
     "cleared",
     "note",
     "scratchpad",
+    "context",
     "recalled",
     "passages",
     "memories",

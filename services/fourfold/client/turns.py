@@ -14,7 +14,7 @@ def _turn(session: str, messages: Sequence[Any] | str = (), **fields: Any) -> Ca
     """Publish what is new, and get the request to send next. A string is one user message.
 
     `fields` are the turn's: `mode`, `turn_id`, `user`, `scope`, `format`, `model`, `system`, `tools`, `policy`,
-    `scratchpad`, `usage`, `replaces` and `compacted`.
+    `scratchpad`, `context`, `usage`, `replaces` and `compacted`.
     """
     if isinstance(policy := fields.get("policy"), Policy):
         fields["policy"] = policy.model_dump(exclude_unset=True)

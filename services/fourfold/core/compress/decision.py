@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from fourfold.core.compress.budget import Budget, budget_for
+from fourfold.core.compress.context import context_part, unshown
 from fourfold.core.compress.editor import Editor
 from fourfold.core.compress.record.record import Recorder
 from fourfold.core.compress.retrieved import Retrieved, passages_shown, place_for
@@ -47,6 +48,8 @@ def compress(state: State, selection: Selection, answers: Mapping[str, Answer] |
         editor.record("summarised", [(slot.part.ref, slot.part.tokens) for slot in gone if slot.part.ref])
     pad = _scratchpad(budget, editor)
     extra = _changed_scratchpad(pad, (*old, *(slot.part for slot in new))) if budget.final else []
+    context = context_part(budget, editor)
+    extra += unshown(budget, context, (*old, *(slot.part for slot in new)) if state.context else ())
     free = budget.room - total(old) - size_of(new) - total(extra)
     retrieved = Retrieved(budget, (*old, *planned(new)))
     why = trigger_for(budget, old, new, free, retrieved.tokens)
@@ -54,8 +57,8 @@ def compress(state: State, selection: Selection, answers: Mapping[str, Answer] |
         why = Trigger(reason, budget.room, is_gentle=True)
     if why:
         why = replace(why, is_edited=bool(reason))
-        made = Rewrite(budget, _slots(old) + new, pad, editor, record).run(why)
-        old, reason, extra = (), reason or why.reason, []
+        made = Rewrite(budget, _slots(old) + new, pad, editor, record, context.tokens if context else 0).run(why)
+        old, reason, extra = (), reason or why.reason, unshown(budget, context, (slot.part for slot in made))
         retrieved = Retrieved(budget, (slot.part for slot in made))
     else:
         made = editor.apply(new)

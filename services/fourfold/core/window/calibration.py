@@ -14,7 +14,7 @@ from fourfold.core.window.media import UNSEEN_PDF, is_unseen_pdf
 from fourfold.core.window.models import model_named, raw, scale_of
 from fourfold_schemas.base import Json
 from fourfold_schemas.blocks import ServerCallBlock, ServerResultBlock
-from fourfold_schemas.log import State, ToolCost
+from fourfold_schemas.log import Billed, State, ToolCost
 from fourfold_schemas.turns import Usage
 from fourfold_schemas.window import Part, Window
 
@@ -23,6 +23,7 @@ _FLOOR = 1000
 _LEAST_PDF = 500
 _MOST_FOR_A_TOOL = 10_000
 """Above any that is published. An MCP server's tools may cost any amount."""
+_WITHIN_INPUT = ("cached_tokens", "cache_write_tokens")
 _MCP = "mcp_toolset"
 _MARGIN = 1.03
 
@@ -64,6 +65,20 @@ def is_one_request(usage: Json, messages: Iterable[Json]) -> bool:
 def _ran_on_the_server(block: Json) -> bool:
     kind = block.get("type")
     return kind in (*ServerCallBlock.TYPES, "compaction", "fallback") or ServerResultBlock.matches(block)
+
+
+def billed(usage: Usage) -> Billed | None:
+    """Anthropic counts cached tokens beside the input, and OpenAI within it."""
+    extra = usage.model_extra or {}
+    details = extra.get("prompt_tokens_details") or extra.get("input_tokens_details")
+    counts = details if isinstance(details, dict) else {}
+    read, written = (n if type(n) is int and 0 < n <= 10**9 else 0 for n in map(counts.get, _WITHIN_INPUT))
+    made = Billed(
+        fresh=max(0, (usage.prompt_tokens or usage.input_tokens or 0) - read - written),
+        cache_read=read or usage.cache_read_input_tokens or 0,
+        cache_write=written or usage.cache_creation_input_tokens or 0,
+    )
+    return made if made.fresh or made.cache_read or made.cache_write else None
 
 
 def lesson_from(state: State, usage: Usage, messages: Sequence[Json]) -> Lesson:

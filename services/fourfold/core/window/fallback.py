@@ -32,7 +32,7 @@ _MARKS = 45
 """Those of an excerpt's or a gap's own words."""
 _FULL = 0.8
 """A rewrite leaves room for the turns that follow."""
-_STANDING = ("note", "scratchpad")
+_STANDING = ("note", "scratchpad", "context")
 
 
 def plain_draft(state: State, selection: Selection, answers: Mapping[str, Answer]) -> Draft:

@@ -19,6 +19,7 @@ _CLAIMS: dict[str, Claim] = {
     "passages": "passages",
     "recalled": "history",
     "note": "history",
+    "context": "turn",
 }
 _NEARLY_FULL = 0.8
 

@@ -82,6 +82,7 @@ def _accepted(state: State, event: Accepted, seq: int) -> State:
         "prompt": event.prompt or state.prompt,
         "pending": state.pending + messages,
         "window": window,
+        "context": event.context or state.context,
         "open": OpenTurn(ticket=event.ticket, plan=event.plan),
     }
     return state.model_copy(update=changes | (_closed(state, event.ticket, seq) if event.done else {}))

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
-from fourfold.core.window.calibration import Lesson, lesson_from
+from fourfold.core.window.calibration import Lesson, billed, lesson_from
 from fourfold.core.window.content import block_tokens, published_total, system_blocks
 from fourfold.core.window.formats import format_named
 from fourfold.core.window.formats.responses import portable_tool
@@ -20,7 +20,7 @@ from fourfold.core.window.withdrawal import afresh, is_reply, rewound
 from fourfold_schemas.base import Format, Json, Time
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.isolation import MAX_SUBTASKS, Subtask
-from fourfold_schemas.log import Accepted, Plan, Prompt, Setup, State, Ticket
+from fourfold_schemas.log import Accepted, Plan, Prompt, Setup, State, Surroundings, Ticket
 from fourfold_schemas.messages import Message
 from fourfold_schemas.numbers import Numbers
 from fourfold_schemas.turns import MAX_SCRATCHPAD, Delegation, Turn
@@ -55,6 +55,8 @@ def admit(state: State, turn: Turn, ticket: Ticket, now: datetime, then: State |
         scope=setup.scope,
         setup=None if setup == state.setup else setup,
         prompt=None if prompt == state.prompt else prompt,
+        context=_context(state, turn, then),
+        billed=billed(turn.usage) if turn.usage else None,
         reads_the_same=prompt != state.prompt and not then and reads_the_same(state, prompt),
         prices=lesson.prices,
         restart=rewound(then, state) if then else afresh(state, messages) if turn.compacted else None,
@@ -83,6 +85,16 @@ def scratchpad_text(call: Part) -> str | None:
     """What a `fourfold_scratchpad` call writes, if it is well formed."""
     text = call.as_call.input.get("text")
     return text if isinstance(text, str) and len(text) <= MAX_SCRATCHPAD else None
+
+
+def _context(state: State, turn: Turn, then: State | None) -> Surroundings | None:
+    """A turn that replaces others and gives none goes back to the context before them."""
+    given = turn.context
+    if given is None and then and then.context != state.context:
+        return then.context or Surroundings(text="", n=0)
+    if given is None or (given == (state.context.text if state.context else "") and not then):
+        return None
+    return Surroundings(text=given, n=state.messages + len(turn.messages))
 
 
 def _withdrawn(state: State, messages: tuple[Message, ...], then: State | None) -> Numbers | None:

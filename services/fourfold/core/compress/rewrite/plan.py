@@ -34,6 +34,7 @@ LEAST_KEPT = 0.37
 _USUAL_RECORD = 2500
 _RECORD_LEFT = 2000
 """Raw tokens of the record that files may not take."""
+_OURS = ("note", "scratchpad", "context")
 _RECORDED = 0.17
 """About the share of its tokens that a step keeps as it enters the record."""
 
@@ -42,10 +43,12 @@ class Rewrite:
     """Steps shorten with age: whole at first, then ever shorter in the record, and at last a marked gap."""
 
     def __init__(
-        self, budget: Budget, slots: Sequence[Slot], pad: Part | None, editor: Editor, record: Recorder
+        self, budget: Budget, slots: Sequence[Slot], pad: Part | None, editor: Editor, record: Recorder, held: int
     ) -> None:
+        """`held` is room for what is added afterwards."""
         self.budget, self.before, self.pad, self.editor, self.record = budget, slots, pad, editor, record
-        self.room = budget.room - (pad.tokens if pad else 0)
+        self.room = budget.room - (pad.tokens if pad else 0) - held
+        self._held = held
         self._floor = 0
 
     def run(self, trigger: Trigger) -> list[Slot]:
@@ -56,7 +59,7 @@ class Rewrite:
         made = self.editor.apply(slots)
         if not self.budget.binds_thinking:
             return made
-        return with_intact_thinking(made, self.before, self.budget.room - size_of(made))
+        return with_intact_thinking(made, self.before, self.budget.room - self._held - size_of(made))
 
     def _shortened(self, trigger: Trigger, ceiling: int) -> list[Slot]:
         budget, steps = self.budget, steps_of(self._staying(without_summaries(self.before)))
@@ -152,7 +155,7 @@ class Rewrite:
         asked = opening_of(reversed(steps_of(slots))) if hits else None
         current = [slot for slot in hits if asked and slot.part.n == asked.n]
         stale = set(hits) - set(current if size_of(current) <= self.budget.quarter else ())
-        return [s for s in self._with_thinking_left(slots) if not (s in stale or s.part.kind in ("note", "scratchpad"))]
+        return [s for s in self._with_thinking_left(slots) if not (s in stale or s.part.kind in _OURS)]
 
     def _older(self, steps: Sequence[Step], free: int, fill: int) -> set[Step]:
         """The steps that stay whole without being promised. The newest take what the record does not need."""

@@ -6,6 +6,7 @@ from functools import partial
 
 from fourfold.core.window.rules.call_ids import valid_ids
 from fourfold.core.window.rules.citations import renumbered
+from fourfold.core.window.rules.context import newest_context
 from fourfold.core.window.rules.limits import size_of_parts
 from fourfold.core.window.rules.media_limits import within_media_limits
 from fourfold.core.window.rules.offered_tools import offered
@@ -23,6 +24,7 @@ from fourfold_schemas.log import State
 from fourfold_schemas.window import Answer, Draft, Part
 
 RULES: tuple[Rule, ...] = (
+    newest_context,
     untouched,
     declared_and_alone,
     running_kept,
@@ -42,7 +44,7 @@ RULES: tuple[Rule, ...] = (
 )
 """In an order in which no mend breaks a rule before it, but for the one that therefore comes twice."""
 
-_WITHOUT_REQUEST: tuple[Rule, ...] = (untouched, running_kept, endings_shown, renumbered, offered)
+_WITHOUT_REQUEST: tuple[Rule, ...] = (newest_context, untouched, running_kept, endings_shown, renumbered, offered)
 """For an append. These need what it replaces, and the others can wait for the next request."""
 
 

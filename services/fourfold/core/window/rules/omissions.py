@@ -11,7 +11,7 @@ from fourfold_schemas.blocks import ItemBlock, ThinkingBlock
 from fourfold_schemas.receipt import Edit
 from fourfold_schemas.window import Part
 
-_RETRIEVED = ("recalled", "passages", "memories")
+_ATTACHED = ("recalled", "passages", "memories", "context")
 
 
 def unnamed(review: Review, edits: Sequence[Edit], rewritten: bool) -> list[Edit]:
@@ -28,11 +28,13 @@ def unnamed(review: Review, edits: Sequence[Edit], rewritten: bool) -> list[Edit
     shown = {(part.ref, part.is_result) for part in after}
     sources = {source for part in after for source in part.sources}
     fields = {part.n for part in after if not part.block}
+    contexts = [part.block for part in after if part.kind == "context"]
     named = {ref for edit in edits if edit.move != "select" for ref in edit.refs}
     lost: dict[str, list[Part]] = defaultdict(list)
     for part in before:
-        if part.kind in _RETRIEVED and not sources.issuperset(part.sources):
-            lost[part.kind].append(part)
+        if part.kind in _ATTACHED:
+            if not (sources.issuperset(part.sources) if part.kind != "context" else part.block in contexts):
+                lost[part.kind].append(part)
         elif not part.block and part.n not in fields:
             lost["reasoning" if part.role == "assistant" else "settings"].append(part)
         elif part.ref and (part.ref, part.is_result) not in shown and (part.is_thinking or part.ref not in named):

@@ -10,6 +10,7 @@ from fourfold.core.window.rules.review import Mend, Review, edit, repair, turns_
 from fourfold_schemas.blocks import ServerCallBlock, ServerResultBlock
 from fourfold_schemas.window import Part
 
+_RENEWED = ("scratchpad", "context")
 _MEANWHILE = "[What follows arrived while the next reply's tools were running.]"
 
 
@@ -99,7 +100,7 @@ def only_results(review: Review) -> Mend | None:
         elif waiting and since and (words := [part for part in turn if _interrupts(part, review)]):
             turn[:] = [part for part in turn if not _interrupts(part, review)]
             # In a window that only grows, these would cost a rewrite, and the next turn brings them again.
-            spared = [part for part in words if review.start and (part.sources or part.kind == "scratchpad")]
+            spared = [part for part in words if review.start and (part.sources or part.kind in _RENEWED)]
             words = [part for part in words if part not in spared]
             lead = [added("repair", words[0].n, _MEANWHILE)] if any(part.ref for part in words) else []
             turns[since - 1] += [*lead, *words]

@@ -111,6 +111,8 @@ class Redactor:
         if self._exposed:
             if setup := event.setup:
                 changes["setup"] = setup.model_copy(update={"scratchpad": self._masked(setup.scratchpad)})
+            if context := event.context:
+                changes["context"] = context.model_copy(update={"text": self._masked(context.text)})
             changes |= {"prompt": event.prompt and self._prompt(event.prompt), "plan": self._plan(event.plan)}
         return event.model_copy(update=changes)
 
@@ -197,7 +199,7 @@ class Redactor:
         if part.kind == "note":
             return None if self._exposed else part
         echo = self._echoes.get(part.n) if part.ref else None
-        if not (echo or (self._exposed and part.kind in ("scratchpad", "cleared", "finding"))):
+        if not (echo or (self._exposed and part.kind in ("scratchpad", "context", "cleared", "finding"))):
             return part
         if part.is_thinking:
             return None
