@@ -27,6 +27,15 @@ class NoteLine(Frozen):
         return [*self.earlier.chain, self] if self.earlier else [self]
 
 
+class NoteCost(Frozen):
+    """What the conversation's own model reported for the request in which it wrote a note."""
+
+    input_tokens: int = Field(ge=0)
+    cached_tokens: int = Field(ge=0)
+    """The part of the input that was read from the cache."""
+    output_tokens: int = Field(ge=0)
+
+
 class Note(Frozen):
     """What a model wrote about a conversation, after it was checked."""
 

@@ -139,13 +139,15 @@ ROLES: dict[str, Role] = {
 """Published roles in the internal form."""
 
 
-def _check_message(message: Any, _: Any) -> Any:
+def check_published(message: Any) -> Any:
     is_item = isinstance(message, dict) and "role" not in message and message.get("type") not in (None, "message")
     (ItemShape if is_item else MessageShape).model_validate(message)
     return message
 
 
-Published = Annotated[Json, WrapValidator(_check_message, json_schema_input_type=MessageShape | ItemShape)]
+Published = Annotated[
+    Json, WrapValidator(lambda message, _: check_published(message), json_schema_input_type=MessageShape | ItemShape)
+]
 """A message that has the shape, exactly as it came."""
 
 

@@ -9,6 +9,7 @@ from fourfold.service import in_background
 from fourfold.settings import Settings
 from fourfold.wiring.process import connected
 from tests.support.anthropic_server import AnthropicServer
+from tests.support.openai_server import OpenAIServer
 
 
 @pytest.fixture(scope="session")
@@ -21,9 +22,12 @@ def upstream():
 def keyed(tmp_path_factory, upstream):
     """The service with two tenants, whose keys are `<tenant>-key`."""
     keys = "acme:acme-key,acme:acme-spare,zenith:zenith-key"
-    settings = Settings(data=tmp_path_factory.mktemp("keyed"), port=0, api_keys=keys, upstream_url=upstream.url)
-    with in_background(settings) as running:
-        yield running
+    with OpenAIServer() as openai:
+        upstreams = {"upstream_url": upstream.url, "openai_upstream_url": openai.url}
+        with in_background(
+            Settings(data=tmp_path_factory.mktemp("keyed"), port=0, api_keys=keys, **upstreams)
+        ) as running:
+            yield running
 
 
 @pytest.fixture(scope="session")

@@ -68,7 +68,7 @@ def test_without_keys_a_foreign_host_or_origin_is_refused(service, name):
 
 async def test_without_keys_a_caller_from_elsewhere_is_refused(service):
     transport = httpx2.ASGITransport(
-        application(service.runtime, Upstream(service.runtime.settings.upstream_url)), client=("192.0.2.1", 1)
+        application(service.runtime, Upstream(service.runtime.settings)), client=("192.0.2.1", 1)
     )
     async with httpx2.AsyncClient(transport=transport, base_url="http://localhost") as caller:
         assert (await caller.get(SESSION)).status_code == 403

@@ -75,6 +75,11 @@ def _examples(names):
             **({"x-fourfold-user": names.user} if names.user else {}),
         },
     }
+
+    def openai(name, **history):
+        own = {"authorization": f"Bearer {AnthropicServer.key}", "x-fourfold-session": f"{names.session}-{name}"}
+        return {"json": {"model": "gpt-5.5"} | history, "headers": drop_in["headers"] | own}
+
     recall = assistant([call("r1", "fourfold_recall", ref="m1"), call("r2", "fourfold_recall", query="locker code")])
     turn = {"user": names.user, "policy": {"collections": [names.collection]}}
     tasks = [{"question": QUESTION, "ref": "m1"}, {"question": QUESTION, "document": "it", "collection": "handbook"}]
@@ -89,6 +94,8 @@ def _examples(names):
         "put /v1/collections/{collection}/files/{name}": {"content": b"Nothing."},
         "post /v1/messages": drop_in,
         "post /v1/messages/count_tokens": drop_in,
+        "post /v1/chat/completions": openai("chat", messages=[user(QUESTION)]),
+        "post /v1/responses": openai("responses", input=QUESTION),
         "get /v1/events": {"params": {"after": 0}},
         "get /v1/users/{user}/memories": {"params": {"inactive": True}},
     }

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import httpx2
+import openai
 import pytest
 from filelock import FileLock
 from platformdirs import user_cache_path
@@ -15,6 +16,7 @@ from fourfold.service import in_background
 from fourfold.settings import Settings
 from tests.proxy.chat import Chat
 from tests.support.anthropic_server import AnthropicServer
+from tests.support.openai_server import OpenAIServer
 
 PACKAGE = Path(__file__).parents[2] / "examples" / "package.json"
 
@@ -35,12 +37,38 @@ def upstream(upstream_server):
 
 
 @pytest.fixture(scope="session")
-def replica(service, upstream_server):
+def openai_server():
+    with OpenAIServer() as server:
+        yield server
+
+
+@pytest.fixture
+def provider(openai_server):
+    """OpenAI's strict APIs, on the same terms."""
+    openai_server.reset(lambda request: f"Reply {uuid.uuid4().hex}")
+    yield openai_server
+    assert openai_server.rejected == []
+
+
+@pytest.fixture(scope="session")
+def sdk(gateway):
+    """OpenAI's client, with nothing changed but its base URL. It keeps the last response's headers for the tests."""
+    hooks = {"response": [lambda response: setattr(client, "last_headers", response.headers)]}
+    http_client = openai.DefaultHttpxClient(event_hooks=hooks)
+    with openai.OpenAI(
+        base_url=f"{gateway}/v1", api_key=OpenAIServer.key, max_retries=0, http_client=http_client
+    ) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def replica(service, upstream_server, openai_server):
     """Starts one more gateway in front of the shared workers, and gives its URL."""
 
     @contextmanager
     def started(**changes):
-        settings = {"nats_url": service.nats_url, "port": 0, "upstream_url": upstream_server.url} | changes
+        settings = {"nats_url": service.nats_url, "port": 0, "upstream_url": upstream_server.url}
+        settings |= {"openai_upstream_url": openai_server.url} | changes
         with in_background(Settings(**settings), roles=()) as running:
             yield running.url
 

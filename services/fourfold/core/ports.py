@@ -6,7 +6,7 @@ from typing import Any, Literal, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from fourfold_schemas.base import Json
 from fourfold_schemas.blocks import CallBlock, TextBlock
@@ -183,6 +183,14 @@ class ModelReply:
     @property
     def text(self) -> str:
         return "".join(block["text"] for block in self.content if TextBlock.matches(block))
+
+
+def read_output(output: type[Output], text: str) -> Output:
+    """The JSON object in a model's text, which may stand in a code fence. Raises `ModelError`."""
+    try:
+        return output.model_validate_json(text[text.find("{") : text.rfind("}") + 1])
+    except ValidationError:
+        raise ModelError("invalid", f"the reply is not a {output.__name__}") from None
 
 
 class Model(Protocol):

@@ -10,6 +10,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fourfold.adapters.http import json_response
+from fourfold.proxy.apis import api_at, check_base_path
 from fourfold.proxy.errors import error_response
 from fourfold.settings import Settings
 from fourfold_schemas.errors import ErrorReply, FourfoldError
@@ -47,15 +48,19 @@ class Access:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers, path = Headers(scope=scope), scope["path"]
-        drop_in = path == "/v1/messages" or path.startswith("/v1/messages/")
+        drop_in = api_at(path)
         try:
             if not self._tenants:
                 _check_local(scope, headers)
+            if drop_in:  # Before the key, which a client at the wrong address would be blamed for.
+                check_base_path(drop_in, path)
             if not (scope["method"] in ("GET", "HEAD") and (path in PROBES or _STATIC.fullmatch(path))):
                 scope["tenant"] = self._tenant(headers, bearer=not drop_in) if self._tenants else DEFAULT_TENANT
         except FourfoldError as refusal:
             error = refusal.error
-            response = error_response(error) if drop_in else json_response(ErrorReply(error=error), error.status)
+            response = (
+                error_response(drop_in, error) if drop_in else json_response(ErrorReply(error=error), error.status)
+            )
             if error.type == "unauthorized" and not drop_in:
                 response.headers["www-authenticate"] = "Bearer"
             await response(scope, receive, send)
@@ -63,7 +68,7 @@ class Access:
             await self.app(scope, receive, send)
 
     def _tenant(self, headers: Headers, bearer: bool) -> str:
-        """On the drop-in endpoint, `authorization` belongs to the provider."""
+        """On a drop-in endpoint, `authorization` belongs to the provider."""
         scheme, _, token = headers.get("authorization", "").partition(" ")
         key = (headers.get(KEY) or (token if bearer and scheme.lower() == "bearer" else "")).strip()
         if not key:

@@ -1,24 +1,22 @@
-"""One request to the Messages API, read into what Fourfold needs of it."""
+"""One request to a drop-in endpoint, read into what Fourfold needs of it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from pydantic import Field, StrictBool, StrictInt, ValidationError
+from pydantic import ValidationError
 from pydantic_core import to_json
 
 from fourfold.core.text.json_reader import read_object
-from fourfold.core.window.content import as_blocks
+from fourfold.core.window.frame import tool_name
+from fourfold.proxy.apis.base import Api, Asked, within
 from fourfold.proxy.compaction import asks_for_summary
 from fourfold.proxy.history import fingerprint, prefixes, prompt_print
 from fourfold.settings import Settings
-from fourfold_schemas.base import Id, Json
-from fourfold_schemas.blocks import ThinkingBlock
+from fourfold_schemas.base import Json
 from fourfold_schemas.branches import MAX_ROOT, OPENING
 from fourfold_schemas.errors import FourfoldError
-from fourfold_schemas.messages import Content, MessageShape, Shape
 from fourfold_schemas.policy import Policy
 from fourfold_schemas.subjects import Key, token
-from fourfold_schemas.turns import MAX_MESSAGES, MAX_TOOLS
 
 SESSION, USER, SCOPE, POLICY = (f"x-fourfold-{name}" for name in ("session", "user", "scope", "policy"))
 CLIENT_SESSIONS = ("x-claude-code-session-id", "x-opencode-session", "x-session-affinity", "session_id", "session-id")
@@ -26,25 +24,13 @@ CLIENT_SESSIONS = ("x-claude-code-session-id", "x-opencode-session", "x-session-
 CLIENT_AGENT = "x-claude-code-agent-id"
 QUICKER = 8
 """Parsing and hashing take about 4 ms a megabyte, so a body may be this much larger before it is worth a thread."""
-_WORDS = ("text", *ThinkingBlock.TYPES)
-
-
-class _Body(Shape):
-    """Messages are checked only when they are new."""
-
-    model: Id
-    messages: list[Json] = Field(min_length=1, max_length=MAX_MESSAGES)
-    max_tokens: StrictInt | None = Field(default=None, ge=0)
-    stream: StrictBool | None = None
-    system: Content = None
-    tools: list[Json] | None = Field(default=None, max_length=MAX_TOOLS)
-    tool_choice: Json | None = None
-    betas: list[str] | None = None
 
 
 @dataclass(frozen=True)
 class ClientRequest:
+    api: Api
     body: Json
+    asked: Asked
     size: int
     tenant: str
     user: str | None
@@ -62,8 +48,6 @@ class ClientRequest:
     """The sub-agent that is asking, if the client says so."""
     summarises: bool
     messages: list[Json]
-    prefill: list[Json]
-    """A last message, if it is text for the model to continue. It is sent as it is, and stored with the reply."""
     prefixes: dict[int, str]
     prompt: str
     """A hash of the system prompt and tools."""
@@ -80,90 +64,69 @@ class ClientRequest:
     @property
     def kind(self) -> str:
         """Tells an agent from the sub-agents and side requests that share its session header."""
-        names = sorted(str(tool.get("name")) for tool in self.body.get("tools") or () if not tool.get("defer_loading"))
-        return fingerprint(self.agent, names or prompt_print(self.body.get("system"), ()))
+        names = sorted(str(tool_name(tool)) for tool in self.asked.tools if not tool.get("defer_loading"))
+        return fingerprint(self.agent, names or prompt_print(self.asked.system, ()))
+
+    @property
+    def prompt_fields(self) -> Json:
+        return {"system": self.asked.system or [], "tools": self.asked.tools}
+
+    def check(self, place: int) -> None:
+        self.api.check_at(self.messages, place, self.asked.first)
 
     def before_login(self) -> "ClientRequest":
         return replace(self, user=None, caller=self.guest, prefixes=prefixes(self.guest, self.messages))
 
 
-def read_call(data: bytes, headers: Mapping[str, str], tenant: str, settings: Settings) -> ClientRequest:
+def read_call(api: Api, data: bytes, headers: Mapping[str, str], tenant: str, settings: Settings) -> ClientRequest:
     """Raises `FourfoldError`, which names the field or header at fault."""
     if headers.get("content-encoding", "identity") != "identity":
         raise FourfoldError.of("invalid_request", "Send the body without compression.", "content-encoding")
     body = read_object(data)
-    if body.get("thread"):
-        raise FourfoldError.of("invalid_request", "Leave it out, and send the whole history.", "thread")
     try:
-        _Body.model_validate(body)
+        asked = api.read(body)
     except ValidationError as failure:
         raise FourfoldError.invalid(failure) from None
-    messages = body["messages"]
-    check_message(messages, len(messages) - 1)
-    last = as_blocks(messages[-1].get("content"))
-    is_prefill = len(messages) > 1 and messages[-1]["role"] == "assistant" and last and last[-1]["type"] in _WORDS
-    messages, prefill = (messages[:-1], messages[-1:]) if is_prefill else (messages, [])
     session, scope = _id(headers, SESSION, MAX_ROOT) or _clients_own(headers), _id(headers, SCOPE)
     user = _id(headers, USER) or settings.proxy_user
     credential = headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer ")
-    caller = fingerprint(tenant, credential, user, scope, session)
-    hashes = prefixes(caller, messages)
+    # A session has one format, so the histories of two APIs must not match.
+    whose = credential if api.format == "anthropic" else [api.format, credential, headers.get("api-key")]
+    caller = fingerprint(tenant, whose, user, scope, session)
+    hashes = prefixes(caller, asked.messages)
     return ClientRequest(
+        api=api,
         body=body,
+        asked=asked,
         size=len(data),
         tenant=tenant,
         user=user,
         scope=scope,
-        policy=_policy(body, headers, settings, prefill),
+        policy=_policy(asked, headers, settings),
         caller=caller,
-        guest=fingerprint(tenant, credential, None, scope, session),
+        guest=fingerprint(tenant, whose, None, scope, session),
         root=session or OPENING + hashes[1],
         named=bool(session),
         agent=headers.get(CLIENT_AGENT, ""),
-        summarises=asks_for_summary(body),
-        messages=messages,
-        prefill=prefill,
+        summarises=asks_for_summary(body | {"messages": asked.messages + asked.prefill}),
+        messages=asked.messages,
         prefixes=hashes,
-        prompt=prompt_print(body.get("system"), body.get("tools") or ()),
+        prompt=prompt_print(asked.system, asked.tools),
     )
 
 
-def check_message(messages: list[Json], place: int) -> None:
-    try:
-        MessageShape.model_validate(messages[place])
-    except ValidationError as failure:
-        raise _within(f"messages.{place}", failure) from None
-
-
-def _policy(body: Json, headers: Mapping[str, str], settings: Settings, prefill: list[Json]) -> Policy:
+def _policy(asked: Asked, headers: Mapping[str, str], settings: Settings) -> Policy:
     """The request's own wishes, under the setting, under the header."""
-    marked = [body, *as_blocks(body["messages"][-1].get("content")), *as_blocks(body.get("system"))]
-    long = any(isinstance(mark := item.get("cache_control"), dict) and mark.get("ttl") == "1h" for item in marked)
-    policy = Policy(max_tools=None, cache="1h" if long else "5m")
+    policy = Policy(max_tools=None, **asked.wishes)
     if settings.proxy_policy:
         policy = policy.merged(settings.proxy_policy.model_dump(exclude_unset=True))
-    if asked := headers.get(POLICY):
+    if given := headers.get(POLICY):
         try:
-            policy = policy.merged(read_object(asked.encode("latin-1"), POLICY))
+            policy = policy.merged(read_object(given.encode("latin-1"), POLICY))
         except ValidationError as failure:
-            raise _within(POLICY, failure) from None
-    fixed: Json = {} if body.get("max_tokens") is None else {"reply_tokens": body["max_tokens"]}
-    if body.get("context_management") or body.get("compaction"):
-        fixed["compression"] = "fourfold"  # The field is taken, so the provider cannot be asked to keep the budget.
-    if (body.get("tool_choice") or {}).get("type") == "tool":
-        fixed["max_tools"] = None  # The tool that is forced must be on offer.
-    if _bars_own_tools(body):
-        fixed["own_tools"] = ()
-    if prefill:
-        fixed["budget"] = max(1, policy.budget - len(to_json(prefill)) // 2)
-    return policy.model_copy(update=fixed)
-
-
-def _bars_own_tools(body: Json) -> bool:
-    """The reply must be one particular call, or the request has no tools and says what its reply must be."""
-    choice, output = (body.get("tool_choice") or {}).get("type"), body.get("output_config")
-    shaped = body.get("output_format") or (isinstance(output, dict) and output.get("format"))
-    return choice == "tool" or bool(not body.get("tools") and (shaped or choice))
+            raise within(POLICY, failure) from None
+    room = {"budget": max(1, policy.budget - len(to_json(asked.prefill)) // 2)} if asked.prefill else {}
+    return policy.model_copy(update=asked.needs | room)
 
 
 def _clients_own(headers: Mapping[str, str]) -> str | None:
@@ -180,8 +143,3 @@ def _id(headers: Mapping[str, str], name: str, limit: int = 256) -> str | None:
     if len(value) > limit:
         raise FourfoldError.of("invalid_request", f"It may have up to {limit} characters.", name)
     return value or None
-
-
-def _within(field: str, failure: ValidationError) -> FourfoldError:
-    inner = FourfoldError.invalid(failure).error
-    return FourfoldError.of("invalid_request", inner.message.partition(": ")[2], f"{field}.{inner.field}")

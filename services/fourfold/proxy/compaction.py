@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from fourfold.core.window.content import as_blocks
 from fourfold_schemas.base import Json
-from fourfold_schemas.blocks import TextBlock
 
 UNCUT: Json = {
     "budget": 100_000_000,
@@ -71,10 +70,8 @@ def may_be_summary(messages: Sequence[Json], steps: int) -> bool:
 
 def before_request(messages: Sequence[Json]) -> list[Json]:
     """The messages less the request for a summary at their end, which may share a message with tool results."""
-    at = max((at for at, message in enumerate(messages) if message["role"] == "user"), default=len(messages))
-    results = [
-        b for message in messages[at : at + 1] for b in as_blocks(message["content"]) if not TextBlock.matches(b)
-    ]
+    at = max((at for at, message in enumerate(messages) if message.get("role") == "user"), default=len(messages))
+    results = [b for message in messages[at : at + 1] for b in as_blocks(message["content"]) if "text" not in b]
     return [*messages[:at], *([{"role": "user", "content": results}] if results else [])]
 
 

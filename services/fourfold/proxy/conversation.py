@@ -14,11 +14,10 @@ from fourfold.adapters.jetstream.bus import Bus
 from fourfold.adapters.jetstream.sessions import Sessions
 from fourfold.adapters.jetstream.store import ConflictError
 from fourfold.core.offload import offload
-from fourfold.core.window.content import as_blocks
 from fourfold.proxy.bookmarks import Bookmark, Bookmarks, Position
-from fourfold.proxy.call import QUICKER, ClientRequest, check_message
+from fourfold.proxy.call import QUICKER, ClientRequest
 from fourfold.proxy.compaction import UNCUT, before_request, is_shortened, may_be_summary
-from fourfold.proxy.history import fingerprint, reply_print, thinking_print, without_thinking
+from fourfold.proxy.history import fingerprint, reply_print, thinking_print
 from fourfold.proxy.stored import StoredSessions
 from fourfold.settings import Settings
 from fourfold_schemas.base import Json
@@ -81,11 +80,11 @@ class Conversation:
             self.point, new, usage = Position(session=branch_id(self._call.root, "preview")), self._since(0), None
         return await self._stored.submit(self.point.session, self._turn(new, usage, "preview"))
 
-    async def hide(self, content: list[Json], usage: Usage | None, mode: Mode) -> Json:
+    async def hide(self, reply: list[Json], usage: Usage | None, mode: Mode) -> Json:
         """Publish a reply that the client will not send back as it is. A window has its own tools' results."""
         if self._opened:
             self._opened = self._opened.model_copy(update={"hidden": True})
-        return await self._publish([{"role": "assistant", "content": content}], usage, mode)
+        return await self._publish(reply, usage, mode)
 
     async def close(self, shown: list[Json], usage: Usage | None) -> None:
         """Note the whole reply that the client is about to have, so that its next request finds this point."""
@@ -110,6 +109,11 @@ class Conversation:
     @property
     def _root(self) -> str:
         return root_of(self.point.session)
+
+    @property
+    def _format(self) -> Json:
+        """The default is left unsaid, since a turn's digest counts what it says."""
+        return {} if (format := self._call.api.format) == "anthropic" else {"format": format}
 
     async def _put_opening(self, name: str, reply: Bookmark) -> None:
         reply = reply.model_copy(update={"opening": True})
@@ -136,7 +140,9 @@ class Conversation:
         latest = await self._marks.get(own)
         if resumed:  # The client may have kept its opening, and the reply to that.
             behind = latest and latest.point.step > self.point.step
-            return latest.point if latest and behind and is_shortened(new[new[0]["role"] == "assistant" :]) else None
+            return (
+                latest.point if latest and behind and is_shortened(new[self._call.api.reply_length(new, 0) :]) else None
+            )
         if latest and (latest.summarised or may_be_summary(new, latest.point.step)):
             return latest.point
         latest = (latest or await self._marks.get(other)) if is_shortened(new) else None
@@ -151,9 +157,8 @@ class Conversation:
             turn = self._turn(new, usage, "preview").model_copy(update={"policy": policy})
             window = await self._stored.submit(self.point.session, turn)
         else:
-            prompt = {"system": call.body.get("system") or [], "tools": call.body.get("tools") or []}
-            fields = {"mode": "preview", "model": call.body["model"], "policy": policy, **prompt}
-            turn = Turn.model_construct(messages=[*map(without_thinking, self._since(0))], **fields)
+            fields = {"mode": "preview", "model": call.body["model"], "policy": policy} | call.prompt_fields
+            turn = Turn.model_construct(messages=call.api.from_elsewhere(self._since(0)), **fields | self._format)
             window = await self._stored.submit(branch_id(call.root, "preview"), turn)
         if head and call.named:
             if said := new if call.body.get("compaction") else before_request(new):
@@ -174,25 +179,26 @@ class Conversation:
         return found or (self._since(0), None)
 
     async def _reach(self, call: ClientRequest, marks: Bookmarks) -> tuple[list[Json], Usage | None] | None:
-        messages = call.messages
+        api, messages = call.api, call.messages
         lengths = sorted(set(call.prefixes) - {len(messages)}, reverse=True)
-        likely = [length for length in lengths if messages[length].get("role") == "assistant"][:1]
+        likely = [length for length in lengths if api.is_reply(messages[length])][:1]
         for length in dict.fromkeys(likely + lengths):
-            check_message(messages, length)
-            mark, holds_reply, trusted = await _bookmark(marks, call.prefixes[length], messages[length])
+            replied = api.reply_length(messages, length)
+            for place in range(length, length + max(1, replied)):
+                call.check(place)
+            reply = api.reply_blocks(messages, length) if replied else None
+            mark, holds_reply, trusted = await _bookmark(marks, call.prefixes[length], reply)
             if mark and await self._stored.outcome(mark.point):
-                self.point, new = mark.point, self._since(length + holds_reply)
+                self.point, new = mark.point, self._since(length + replied * holds_reply)
                 self._resumed = mark, None if holds_reply else length
-                # Thinking is valid only after the very window that it was a reply to.
-                replies = takewhile(lambda message: message["role"] == "assistant", new)
-                kept = len(list(replies)) if trusted else 0
-                return [*new[:kept], *map(without_thinking, new[kept:])], mark.usage
+                kept = len(list(takewhile(api.is_reply, new))) if trusted else 0
+                return [*new[:kept], *api.from_elsewhere(new[kept:])], mark.usage
         return None
 
     def _since(self, length: int) -> list[Json]:
         for place in range(length, len(self._call.messages)):
-            check_message(self._call.messages, place)
-        return self._call.messages[length:]
+            self._call.check(place)
+        return self._call.messages[length:] if length else self._call.api.imported(self._call.messages)
 
     async def _publish(self, messages: list[Json], usage: Usage | None, mode: Mode, aside: str = "") -> Json:
         """Add a turn at the point, or in a branch if another follows it. `aside` is a reason to branch regardless."""
@@ -223,9 +229,9 @@ class Conversation:
         fields: Json = {"mode": mode, "messages": messages} | ({"usage": usage} if usage else {})
         fields |= {} if mode == "preview" else {"turn_id": point.next_id}
         if not point.step:
-            fields |= {"user": call.user, "scope": call.scope}
+            fields |= {"user": call.user, "scope": call.scope} | self._format
         if point.prompt != call.prompt:
-            fields |= {"system": call.body.get("system") or [], "tools": call.body.get("tools") or []}
+            fields |= call.prompt_fields
         if point.setup != self._setup:
             fields |= {"model": call.body["model"], "policy": Policy.model_validate(call.policy.model_dump())}
         return Turn.model_construct(**fields | self._extra)  # Each field was checked as it was read.
@@ -251,15 +257,14 @@ class Conversation:
         mark, place = self._resumed
         if not mark.opening or mark.shared or place is None:
             return mark.shared
-        ours = reply_print(self._call.messages[place].get("content"))
+        ours = reply_print(self._call.api.reply_blocks(self._call.messages, place))
         return ours != await self._stored.reply_at(self.point.session, place)
 
 
-async def _bookmark(marks: Bookmarks, prefix: str, following: Json) -> tuple[Bookmark | None, bool, bool]:
-    """The bookmark of a prefix, whether its session has the next message, and whether that is a reply to it."""
-    content = as_blocks(following.get("content"))
-    exact = following["role"] == "assistant" and await marks.get(fingerprint(prefix, reply_print(content)))
-    if exact and thinking_print(content) in ("", exact.thinking):
+async def _bookmark(marks: Bookmarks, prefix: str, reply: list[Json] | None) -> tuple[Bookmark | None, bool, bool]:
+    """The bookmark of a prefix, whether its session has the reply that follows, and whether that answered it."""
+    exact = reply is not None and await marks.get(fingerprint(prefix, reply_print(reply)))
+    if exact and thinking_print(reply) in ("", exact.thinking):
         return exact, exact.hidden, True
     mark = await marks.get(prefix)
     return mark, False, not (exact or (mark and mark.hidden))

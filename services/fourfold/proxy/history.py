@@ -46,12 +46,6 @@ def thinking_print(content: Any) -> str:
     return fingerprint(seals) if seals else ""
 
 
-def without_thinking(message: Json) -> Json:
-    if not thinking_print(message.get("content")):
-        return message
-    return message | {"content": [block for block in message["content"] if not ThinkingBlock.matches(block)]}
-
-
 def _bare(item: Json) -> Json:
     """A message or a block, with string content as one text block."""
     item = _without_noise(item)

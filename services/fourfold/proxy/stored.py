@@ -77,5 +77,10 @@ class StoredSessions:
     async def reply_at(self, session: str, place: int) -> str | None:
         """What the session's message after the first `place` says and calls."""
         head = await self.head(session)
-        message = await anext(messages_after(self._sessions, head.key, place), None) if head else None
-        return reply_print(message.published.get("content")) if message else None
+        api, said = self._call.api, []
+        if head:
+            async for message in messages_after(self._sessions, head.key, place):
+                said.append(message.published)
+                if api.reply_length(said, 0) < len(said):
+                    break
+        return reply_print(api.reply_blocks(said, 0)) if said else None

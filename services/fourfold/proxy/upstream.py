@@ -1,4 +1,4 @@
-"""The provider behind the endpoint. Only the setting names it, and the caller's key goes nowhere else."""
+"""The providers behind the endpoints. Only a setting names one, and the caller's key goes nowhere else."""
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -9,7 +9,8 @@ import httpx2
 from fastapi import Request
 from pydantic_core import to_json
 
-from fourfold.core.window.content import as_blocks, unmarked
+from fourfold.proxy.apis.base import Api
+from fourfold.settings import Settings
 from fourfold_schemas.base import Json
 from fourfold_schemas.errors import FourfoldError
 
@@ -32,27 +33,9 @@ def passed_on(headers: Headers) -> Headers:
     return [(name, value) for name, value in lowered if name not in _OF_ONE_HOP and not name.startswith(_NOT_PASSED)]
 
 
-def with_window(body: Json, window: Json, prefill: list[Json]) -> Json:
-    """The client's request around the window. Its own `context_management` and unknown fields stay."""
-    rest = {name: value for name, value in body.items() if name not in ("system", "tools")}
-    if any(
-        "cache_control" in block for message in reversed(window["messages"]) for block in as_blocks(message["content"])
-    ):
-        rest.pop("cache_control", None)  # The window's breakpoints may take all four places.
-        prefill = [
-            message | {"content": list(map(unmarked, message["content"]))} if _has_blocks(message) else message
-            for message in prefill
-        ]
-    return rest | window | {"messages": window["messages"] + prefill}
-
-
-def _has_blocks(message: Json) -> bool:
-    return isinstance(message["content"], list)
-
-
 class Upstream:
-    def __init__(self, url: str) -> None:
-        self._url = url.rstrip("/").removesuffix("/v1")
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
 
     @cached_property
     def _client(self) -> httpx2.AsyncClient:
@@ -64,19 +47,21 @@ class Upstream:
         )
 
     @asynccontextmanager
-    async def post(self, path: str, request: Request, body: Json) -> AsyncIterator[httpx2.Response]:
+    async def post(self, api: Api, request: Request, body: Json, below: str = "") -> AsyncIterator[httpx2.Response]:
         """Leaving early closes the connection, which is what stops the model."""
         headers = httpx2.Headers(passed_on(request.headers.raw))
         headers["content-type"] = "application/json"
-        if betas := body.get("betas"):
+        if api.format == "anthropic" and (betas := body.get("betas")):
             headers["anthropic-beta"] = _joined(headers, betas)
             body = {name: value for name, value in body.items() if name != "betas"}
-        url = httpx2.URL(self._url + path, query=request.scope["query_string"] or None)
+        url = api.url(self._settings)
+        query = b"&".join(filter(None, (url.query, request.scope["query_string"])))
+        url = url.copy_with(path=url.path + below, query=query or None)
         try:
             async with self._client.stream("POST", url, content=to_json(body), headers=headers) as response:
                 yield response
         except httpx2.HTTPError as error:
-            message = f"The call to FOURFOLD_UPSTREAM_URL failed with {type(error).__name__}. Try again."
+            message = f"The call to {api.setting} failed with {type(error).__name__}. Try again."
             raise FourfoldError.of("unavailable", message) from None
 
     async def aclose(self) -> None:

@@ -30,7 +30,7 @@ async def http_server(runtime: Runtime, listener: socket.socket) -> AsyncIterato
     """Yields the gateway's URL."""
     stopping = asyncio.Event()
     async with (
-        aclosing(Upstream(runtime.settings.upstream_url)) as upstream,
+        aclosing(Upstream(runtime.settings)) as upstream,
         serving(application(runtime, upstream, stopping.is_set), listener, stopping) as url,
     ):
         yield url

@@ -1,6 +1,7 @@
 """The adapters that one process shares between its roles."""
 
 import asyncio
+import os
 import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
@@ -22,6 +23,7 @@ from fourfold.adapters.jetstream.sessions import Sessions
 from fourfold.adapters.jetstream.store import Store
 from fourfold.adapters.jetstream.streams import CONSUMERS, provision
 from fourfold.adapters.models.claude import Claude
+from fourfold.adapters.models.compatible import CompatibleModel
 from fourfold.core.ports import Embedder, Model
 from fourfold.core.text.keywords import forget_words
 from fourfold.settings import Settings
@@ -98,6 +100,9 @@ def _model(settings: Settings) -> Model | None:
     if not settings.model:
         return None
     key = settings.model_api_key.get_secret_value() if settings.model_api_key else None
+    if settings.model_api == "openai":
+        key = key or (None if settings.model_url else os.environ.get("OPENAI_API_KEY"))  # It goes to no other server.
+        return CompatibleModel(settings.model, key, settings.model_url, concurrency=settings.model_concurrency)
     return Claude(settings.model, key, settings.model_url, concurrency=settings.model_concurrency)
 
 

@@ -2,22 +2,18 @@
 
 import asyncio
 import importlib
-import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from pydantic import ValidationError
-
-from fourfold.core.ports import ModelError, ModelReply, Output, Reason
+from fourfold.adapters.models.pacing import Pacing
+from fourfold.core.ports import ModelError, ModelReply, Output, Reason, read_output
 from fourfold_schemas.base import Json
 from fourfold_schemas.blocks import CallBlock
 
 if TYPE_CHECKING:
-    from anthropic import APIStatusError, AsyncAnthropic
+    from anthropic import AsyncAnthropic
 
 
-_ATTEMPTS = 3
-_FIRST_BACKOFF = 0.25
 _NO_KEY = "the SDK could not make the request; check that FOURFOLD_MODEL_API_KEY is set"
 _BAD_STOPS: dict[str | None, Reason] = {
     "refusal": "refused",
@@ -35,8 +31,7 @@ class Claude:
         """Without a key or a base URL, the SDK uses its own defaults."""
         self.model = model
         self._api_key, self._base_url, self._timeout = api_key, base_url, timeout
-        self._slots = asyncio.Semaphore(concurrency)
-        self._resume_at = 0.0
+        self._pacing = Pacing(concurrency, timeout)
         self._client: AsyncAnthropic | None = None
 
     async def connect(self) -> "AsyncAnthropic":
@@ -69,10 +64,7 @@ class Claude:
             max_tokens=max_tokens,
             output_config={"format": {"type": "json_schema", "schema": transform_schema(output)}},
         )
-        try:
-            return output.model_validate_json(step.text)
-        except ValidationError:
-            raise ModelError("invalid", f"the reply is not a {output.__name__}") from None
+        return read_output(output, step.text)
 
     async def step(
         self,
@@ -93,58 +85,24 @@ class Claude:
         )
 
     async def _reply(self, timeout: float | None, patience: float | None = None, **request: Any) -> ModelReply:
-        """`timeout` covers the wait for a slot and every retry."""
         client = await self.connect()
-        seconds = self._timeout if timeout is None else timeout
-        wait, started = seconds if patience is None else min(patience, seconds), time.monotonic()
-        failure = ModelError("rate_limited", f"no call slot came free within {wait:.3g} s")
-        try:
-            async with asyncio.timeout(wait) as limit, self._slots:
-                limit.reschedule(asyncio.get_running_loop().time() + started + seconds - time.monotonic())
-                failure = ModelError("timeout", f"no reply within {seconds:.3g} s")
-                message = await self._send(client, request, started + wait)
-        except TimeoutError:
-            raise failure from None
-        return _complete(message)
+        return _complete(await self._pacing.call(lambda: self._send(client, request), timeout, patience))
 
-    async def _send(self, client: "AsyncAnthropic", request: Json, deadline: float) -> Json:
+    async def _send(self, client: "AsyncAnthropic", request: Json) -> Json:
         from anthropic import AnthropicError, APIConnectionError, APIStatusError
 
-        for attempt in range(_ATTEMPTS):
-            while (pause := self._resume_at - time.monotonic()) > 0:
-                if self._resume_at >= deadline:
-                    raise ModelError("rate_limited", f"the provider asks for a pause of {pause:.0f} s")
-                await asyncio.sleep(pause)
-            try:
-                response = await client.messages.with_raw_response.create(model=self.model, **request)
-                message: Json = response.http_response.json()
-                return message
-            except APIConnectionError:
-                failure = ModelError("unavailable", "the connection failed")
-            except APIStatusError as error:
-                failure = self._note(error)
-            except (AnthropicError, TypeError):  # The SDK reports a missing key as a TypeError.
-                raise ModelError("rejected", _NO_KEY) from None
-            except ValueError:
-                raise ModelError("invalid", "the reply is not JSON; check the model's base URL") from None
-            if failure.reason in ("rejected", "too_long"):
-                break
-            if attempt + 1 < _ATTEMPTS and self._resume_at <= time.monotonic():
-                await asyncio.sleep(_FIRST_BACKOFF * 2**attempt)
-        raise failure
-
-    def _note(self, error: "APIStatusError") -> ModelError:
-        """Name the failure, and hold every caller back for as long as the provider asks."""
-        status, wait = error.status_code, error.response.headers.get("retry-after", "")
-        if wait.replace(".", "", 1).isdecimal():
-            self._resume_at = max(self._resume_at, time.monotonic() + float(wait))
-        if status == 429:
-            return ModelError("rate_limited", "HTTP 429")
-        if status == 413 or (status == 400 and "too long" in error.message):
-            return ModelError("too_long", f"HTTP {status}")
-        if status in (408, 409) or status >= 500:
-            return ModelError("unavailable", f"HTTP {status}")
-        return ModelError("rejected", f"HTTP {status}; check the model's name and API key")
+        try:
+            response = await client.messages.with_raw_response.create(model=self.model, **request)
+            message: Json = response.http_response.json()
+        except APIConnectionError:
+            raise ModelError("unavailable", "the connection failed") from None
+        except APIStatusError as error:
+            raise self._pacing.refusal(error.status_code, error.response.headers, "too long" in error.message) from None
+        except (AnthropicError, TypeError):  # The SDK reports a missing key as a TypeError.
+            raise ModelError("rejected", _NO_KEY) from None
+        except ValueError:
+            raise ModelError("invalid", "the reply is not JSON; check the model's base URL") from None
+        return message
 
 
 def _complete(message: Json) -> ModelReply:

@@ -8,6 +8,7 @@ import httpx2
 import numpy as np
 from pydantic import BaseModel, FiniteFloat, ValidationError
 
+from fourfold.adapters.endpoints import endpoint
 from fourfold.adapters.models.embedder import prefixes_by_name
 from fourfold.adapters.models.model_files import ModelUnavailable
 from fourfold.core.offload import stop_if_abandoned
@@ -39,12 +40,11 @@ class RemoteEncoder:
     batch = BATCH
 
     def __init__(self, url: str, model: str, api_key: str | None) -> None:
-        given = httpx2.URL(url)
-        self._url = given.copy_with(path=(given.path.rstrip("/").removesuffix("/embeddings") or "/v1") + "/embeddings")
+        self._url = endpoint(url, "/embeddings")
         headers = {"authorization": f"Bearer {api_key}"} if api_key else {}
         self._client = httpx2.Client(headers=headers, timeout=TIMEOUT_SECONDS)
         self._model, self._width = model, 0
-        self.name, self.prefixes = f"{model} at {given.host}", prefixes_by_name(model)
+        self.name, self.prefixes = f"{model} at {self._url.host}", prefixes_by_name(model)
 
     def encode(self, texts: Sequence[str]) -> Floats:
         batches = [texts[at : at + BATCH] for at in range(0, len(texts), BATCH)]

@@ -66,6 +66,12 @@ def read_extra(message: Json) -> Json:
     return extra | ({"role": "developer"} if message["role"] == "developer" else {})
 
 
+def sent_back(reply: Json) -> Json:
+    """A completion's message, with only the fields that a request takes."""
+    kept = ("tool_calls", "refusal", "extra_content", *REASONING_FIELDS)
+    return {"role": "assistant", "content": reply.get("content")} | {key: reply[key] for key in kept if reply.get(key)}
+
+
 def write_tool(tool: Json) -> Json:
     if "input_schema" not in tool:
         return tool

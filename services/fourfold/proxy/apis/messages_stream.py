@@ -1,66 +1,17 @@
-"""The model's replies within one request, and the single message that the client sees in their place."""
+"""A streamed reply of the Messages API."""
 
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
-from typing import Any
-
-from pydantic import ValidationError
 
 from fourfold.core.text.json_reader import read_json
-from fourfold.core.window.calibration import is_one_request
 from fourfold_schemas.base import Json
 from fourfold_schemas.blocks import CallBlock
 from fourfold_schemas.errors import FourfoldError
-from fourfold_schemas.turns import Usage
-
-_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-_OF_INPUT = ("cache_creation", "iterations")
 
 
 def is_own_call(block: Json, own: Collection[str]) -> bool:
     return CallBlock.matches(block) and CallBlock(block).name in own
-
-
-def window_usage(message: Json, request: Json) -> Usage | None:
-    """The reported size of the window, unless the provider added to it or took from it."""
-    usage, tools = message.get("usage") or {}, request.get("tools") or ()
-    undeclared = request.get("mcp_servers") and not any("mcp_server_name" in tool for tool in tools)
-    if undeclared or request.get("compaction") or not is_one_request(usage, [{"role": "assistant"} | message]):
-        return None
-    with suppress(ValidationError):
-        return Usage(**{name: usage.get(name) for name in _COUNTS})
-    return None
-
-
-def reported(last: Json | None, billed: Json) -> Json:
-    """The `usage` of several rounds. Clients size their context from its input, so that is the last round's alone."""
-    last = last or {}
-    inputs = {name: last.get(name) or 0 for name in _COUNTS}
-    return billed | inputs | {name: last.get(name) for name in _OF_INPUT if name in billed} | {"billed": billed}
-
-
-def carried(asked: Any, container: Json) -> Any:
-    """The `container` field of the next round: the one that the last round ran in, with the client's settings."""
-    return asked | {"id": container["id"]} if isinstance(asked, dict) else container["id"]
-
-
-def without_own_calls(message: Json, own: Collection[str]) -> Json:
-    """The message's fields that must change for the client not to see Fourfold's tools."""
-    content = [block for block in message["content"] if not is_own_call(block, own)]
-    changes: Json = {"content": content} if len(content) < len(message["content"]) else {}
-    unfinished = message.get("incomplete_content") or []
-    theirs = [block for block in unfinished if block["type"] != "incomplete_tool_use" or block["name"] not in own]
-    return changes | ({"incomplete_content": theirs} if theirs != unfinished else {})
-
-
-def summed(first: Any, second: Any) -> Any:
-    """Two `usage` objects as one, since the caller pays for both."""
-    if isinstance(first, dict) and isinstance(second, dict):
-        return {key: summed(first.get(key), second.get(key)) for key in first | second}
-    if type(first) is type(second) and type(first) in (int, list):
-        return first + second
-    return first if second is None else second
 
 
 class Streamed:
@@ -77,6 +28,7 @@ class Streamed:
         self._message: Json = {}
         self.ending: Json = {"type": "message_delta", "delta": {}}
         """The closing `message_delta`, which waits until it is known that no reply follows."""
+        self.stopped = False
 
     def take(self, event: Json) -> Json | None:
         """The event for the client, if any. It is the same object if nothing in it changed."""
@@ -86,6 +38,9 @@ class Streamed:
                 return None if self._started else event
             case "message_delta":
                 self.ending = self.ending | event | {"delta": self.ending["delta"] | event["delta"]}
+                return None
+            case "message_stop":
+                self.stopped = True
                 return None
             case "content_block_start":
                 block = self._blocks[event["index"]] = dict(event["content_block"])
