@@ -4,6 +4,7 @@ import hashlib
 import re
 import threading
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -88,10 +89,12 @@ class TextEmbedder:
         keys = [hashlib.blake2b(text.encode(errors="replace"), digest_size=16).digest() for text in whole]
         with self._recent_lock:
             known = {key: self._recent[key] for key in keys if key in self._recent}
-        if missing := {key: text for key, text in zip(keys, whole, strict=True) if key not in known}:
-            known |= zip(missing, map(np.copy, self._run(list(missing.values()))), strict=True)
+        missing = iter({key: text for key, text in zip(keys, whole, strict=True) if key not in known}.items())
+        while some := dict(islice(missing, self.batch)):  # Work that is stopped halfway has not been in vain.
+            made = dict(zip(some, map(np.copy, self._run(list(some.values()))), strict=True))
+            known |= made
             with self._recent_lock:
-                self._recent.update(known)
+                self._recent.update(made)
         return np.array([known[key] for key in keys])
 
     def _run(self, texts: Sequence[str]) -> Floats:
