@@ -31,6 +31,34 @@ class SessionList(Frozen):
     """Pass this as `before` for the next page. Null on the last one."""
 
 
+class RefusedTurn(Frozen):
+    """A turn that was refused before it was stored."""
+
+    session: str
+    at: Time
+    after: int
+    """The turns that the session had by then."""
+    turn_id: str | None
+    error: Error
+
+
+class RefusalList(Frozen):
+    refusals: list[RefusedTurn]
+    """The latest, newest first."""
+
+
+class Pulse(Frozen):
+    """Whose data the caller sees, and whether any has changed. Each number changes when what it stands for does."""
+
+    tenant: str
+    keyed: bool
+    """Whether the gateway asks for keys."""
+    sessions: int
+    session: int
+    """The one that was asked about."""
+    refusals: int
+
+
 class Activity(Frozen):
     """One commit in the live stream."""
 
@@ -66,6 +94,8 @@ class Timeline(Frozen):
     """All the session's turns, including those that asked for no window."""
     next: str | None
     """Pass this as `after` for the next page. Null on the last one."""
+    end: str
+    """Pass this as `after` later, for the turns that have come since."""
 
 
 class PartView(Frozen):
@@ -78,6 +108,9 @@ class PartView(Frozen):
     text: str
     new: bool = False
     """The window before did not have it."""
+    is_error: bool = False
+    images: list[str] = Field(default=[])
+    """Each as a URL. An inline one is a `data:` URL."""
 
 
 class Candidate(Frozen):
@@ -110,6 +143,8 @@ class TurnView(Frozen):
     """A message was erased afterwards, so this may not be all that the turn had."""
     reply: Reply | None = None
     error: Error | None = None
+    messages: list[PartView] = Field(default=[])
+    """What the turn published, before any move."""
     parts: list[PartView] = Field(default=[])
     removed: list[PartView] = Field(default=[])
     """Parts of the window before that this one lacks."""
@@ -166,6 +201,8 @@ class Comparison(Frozen):
     session: str
     before: Totals
     after: Totals
+    newly_failed: int = 0
+    """Turns that had a window and would get none. They cost nothing, so the two sides' sums cannot be compared."""
     lost: list[str]
     """The first values that only the other policy loses."""
     caveats: list[str]
@@ -190,6 +227,8 @@ class Place(Frozen):
     where: str
     ref: str | None = None
     excerpt: str
+    inside: str | None = None
+    """For a partial match, the longer value that holds the text."""
 
 
 class Cause(Frozen):
@@ -210,6 +249,9 @@ class Explanation(Frozen):
     """The first and latest places, out of `stored_count`."""
     stored_count: int
     in_window: bool
+    """Whether the request, as it was sent, has it as a whole value."""
     shown: list[Place]
+    partial: list[Place] = Field(default=[])
+    """Where the window has it only within a longer value."""
     causes: list[Cause]
     """Why it is not in the window."""

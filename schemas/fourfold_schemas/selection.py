@@ -58,3 +58,5 @@ class Selection(Frozen):
     tools: tuple[str, ...] | None = None
     """The caller's tools to offer, by name. None offers all."""
     warnings: tuple[str, ...] = ()
+    fallback: bool = False
+    """The selector's plain fallback made it."""

@@ -1,48 +1,14 @@
 """The inspector in a real browser."""
 
-import os
-import shutil
-from pathlib import Path
 from urllib.parse import urlencode
 
 import pytest
-from playwright.sync_api import Error, expect, sync_playwright
+from playwright.sync_api import Error, expect
 
 from tests.isolator.materials import handbook
+from tests.replay.browsing import tab
 from tests.replay.stories import HOSTILE
 from tests.support.messages import assistant, call, result, user
-
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        places = (shutil.which("chromium"), shutil.which("chromium-browser"), playwright.chromium.executable_path)
-        found = next((place for place in places if place and Path(place).exists()), None)
-        if found is None and not os.environ.get("CI"):
-            pytest.skip("There is no Chromium. Install it, or run `playwright install chromium`.")
-        yield playwright.chromium.launch(executable_path=found)
-
-
-@pytest.fixture
-def page(browser):
-    """A page that fails its test on a script error, a dialog, a broken policy or a request to another site."""
-    page, faults = browser.new_page(viewport={"width": 1400, "height": 900}), []
-    page.on("pageerror", faults.append)
-    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    page.on(
-        "console", lambda line: line.type == "error" and "status of 4" not in line.text and faults.append(line.text)
-    )
-    page.on("request", lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request.url))
-    yield page
-    page.close()
-    assert faults == []
-
-
-def tab(page, name):
-    page.get_by_role("tab", name=name).click()
-    return page.get_by_role("tabpanel")
 
 
 def test_a_session_can_be_followed_from_its_chart_to_a_turn_and_a_what_if(page, service, support):
@@ -75,7 +41,7 @@ def test_a_session_can_be_followed_from_its_chart_to_a_turn_and_a_what_if(page, 
     expect(page.locator("#comparison")).to_contain_text("Try budget")
     page.get_by_label("Policy changes").fill("budget=9000, keep_turns=2")
     page.get_by_role("button", name="Compare").click()
-    cells = page.locator("#comparison tbody tr").first.locator("td")
+    cells = page.locator("#comparison tbody tr").nth(1).locator("td")
     expect(cells.nth(1)).to_have_text(f"{sum(reply.tokens for reply in replies):,}")
 
 
@@ -101,7 +67,7 @@ def test_html_in_every_field_stays_text(page, service, client, session):
     for selector in ("#name", "#about", "nav a[aria-current]"):
         is_text(page.locator(selector))
     expect(page.locator("#turn .warning").first).to_contain_text("answered no open call")
-    for label in ("Window", "Changes", "Candidates", "Request"):
+    for label in ("Window", "Published", "Changes", "Candidates", "Request"):
         is_text(tab(page, label))
     page.get_by_label("Text to follow").fill("<script>")
     page.keyboard.press("Enter")
@@ -128,8 +94,9 @@ def test_the_page_asks_for_a_key_and_shows_only_that_tenant(page, keyed, support
     expect(page.locator("#login")).to_contain_text("refused")
     give("theirs")
     expect(page.locator("#notice")).to_contain_text("no such session")
-    page.evaluate("sessionStorage.clear()")
-    page.reload()
+    page.get_by_role("button", name="Sign out").click()
     give(" ours ")
+    expect(page.locator("#tenant")).to_have_text("default")
+    page.goto(f"{keyed}/ui#session={support.session}")
     expect(page.locator("#chart .column")).to_have_count(len(support.replies))
     assert "ours" not in page.url

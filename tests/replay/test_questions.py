@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from fourfold.cli import reports
 from fourfold.core.window.attachments import sized
 from fourfold.replay import usage
 from fourfold.replay.changes import parse_changes
@@ -80,6 +81,19 @@ def test_a_policy_that_cannot_work_is_reported_and_one_that_would_have_is_too(to
         what_if(played(loop()), "budget=20")
     rescued = what_if(read(tool_loop.export), "budget=5000")
     assert (rescued.before.failed, rescued.after.failed) == (1, 0)
+
+
+def test_failures_come_first_and_then_nothing_is_called_a_saving(capsys):
+    found = what_if(played(loop(3)), "budget=20")
+    reports.show(reports.comparison_report([found]))
+    shown = capsys.readouterr().out
+    assert (found.newly_failed, shown[:25], "%" in shown) == (4, "Turns that would fail: 4.", False)
+
+
+@pytest.mark.parametrize("typed", ["4,000", "4.000", "4 000", "4\u202f000", "4_000", "4'000"])
+def test_a_count_may_have_marks_between_its_thousands(typed):
+    policy = Offline().state.setup.policy.merged(parse_changes([f"budget={typed}", "token_scale=1.125"]))
+    assert (policy.budget, policy.token_scale) == (4000, 1.125)
 
 
 def test_turning_recall_off_leaves_the_recorded_hits_out():

@@ -4,7 +4,7 @@ import pytest
 
 from fourfold.core.window.catalogue import prices_of
 from fourfold.core.window.models import model_named
-from fourfold.replay.costs import cost_of
+from fourfold.replay.costs import Tariff
 from fourfold_schemas.log import Setup
 from tests.support.content import (
     code,
@@ -122,7 +122,8 @@ def test_the_default_reply_leaves_room_in_a_small_window():
 
 @pytest.mark.parametrize(("model", "wanted"), [("claude-opus-5-6", 170), ("gpt-4o", 550), ("gpt-4", 1000), (None, 215)])
 def test_a_cost_uses_the_models_own_cache_prices(model, wanted):
-    assert cost_of(Setup(model=model), TODAY, 1000, 900) == wanted
+    tariff = Tariff.of(Setup(model=model))
+    assert tariff.price(tariff.expected(1000, 900), TODAY)[0] == wanted
 
 
 def test_a_report_that_no_tool_could_explain_does_not_take_the_budget():

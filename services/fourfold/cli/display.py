@@ -8,6 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from fourfold.core.window.content import as_blocks, block_text, compact_json
+from fourfold.core.window.formats import responses
 from fourfold_schemas.base import Json
 from fourfold_schemas.blocks import CallBlock, ResultBlock
 from fourfold_schemas.receipt import Claim, Move, Receipt
@@ -67,14 +68,17 @@ def _bar(receipt: Receipt) -> Text:
 
 
 def window_view(request: Json) -> RenderableType:
-    """A request of either provider, message by message."""
-    rows: list[tuple[str, str]] = [("system", _shown(block)) for block in as_blocks(request.get("system"))]
+    """A request in any format, message by message."""
+    system = as_blocks(request.get("system") or request.get("instructions"))
+    rows: list[tuple[str, str]] = [("system", _shown(block)) for block in system]
     if tools := [tool.get("function", tool) for tool in request.get("tools", ()) if not tool.get("defer_loading")]:
         rows.append(("tools", ", ".join(str(tool.get("name", tool.get("type"))) for tool in tools)))
     for message in request.get("messages", ()):
         lines = [_shown(block) for block in as_blocks(message.get("content"))]
         lines += [f"calls {compact_json(call.get('function', call))}" for call in message.get("tool_calls", ())]
         rows.append((message["role"], "\n".join(lines)))
+    for item in request.get("input", ()):
+        rows.append((responses.read_role(item), "\n".join(map(_shown, responses.read_blocks(item)))))
     shown: list[RenderableType] = []
     for label, text in rows:
         shown += [Text(label, style="bold"), Padding(safe(text), (0, 0, 0, 2), expand=False)]

@@ -44,6 +44,20 @@ def sessions(
 
 
 @commands.command()
+def usage(
+    days: Annotated[int, typer.Option(min=0, help="How many days, with today. 0 counts all.")] = 30,
+    as_json: AsJson = False,
+) -> None:
+    """Print tokens, cost and savings by day and model, with the costliest and the most troubled sessions."""
+    from fourfold.cli import reports
+    from fourfold.cli.usage import overview_report
+    from fourfold.client.inspection import Inspector
+
+    with Inspector() as client:
+        reports.emit(client.usage(days), overview_report, as_json)
+
+
+@commands.command()
 def show(
     source: Source,
     turn: Annotated[
@@ -161,7 +175,9 @@ def replay(
 def why(
     source: Source,
     turn: Annotated[str, typer.Argument(metavar="TURN", help=_TURN)],
-    text: Annotated[str, typer.Argument(metavar="TEXT", help="Case and spacing do not count.")],
+    text: Annotated[
+        str, typer.Argument(metavar="TEXT", help="A whole value or phrase. Case and spacing do not count.")
+    ],
     by_id: ById = False,
     as_json: AsJson = False,
 ) -> None:
@@ -211,7 +227,8 @@ def _naming(source: str) -> Iterator[None]:
     except FourfoldError as failure:
         error = failure.error
         if (error.type, error.field) == ("not_found", "session"):
-            message = "There is no such session or file. `fourfold sessions` lists the sessions."
+            message = error.message.removeprefix("session: ").replace("session.", "session or file.", 1)
+            message += " `fourfold sessions` lists the sessions."
         elif error.type == "unavailable" and source.lower().endswith((".jsonl", ".json")):
             message = f"There is no such file, so it was taken for a session. {error.message}"
         else:

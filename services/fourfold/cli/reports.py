@@ -56,15 +56,15 @@ def show(report: RenderableType, stderr: bool = False) -> None:
 
 
 def complain(source: str, message: str) -> None:
-    show(Text("fourfold: ") + _line(f"{source}: {message}"), stderr=True)
+    show(Text("fourfold: ") + one_line(f"{source}: {message}"), stderr=True)
 
 
-def _line(text: str, style: str = "") -> Text:
+def one_line(text: str, style: str = "") -> Text:
     """Text that must not start a line of its own."""
     return safe(text.replace("\n", "\\n").replace("\t", " "), style)
 
 
-def _table(*headings: str) -> Table:
+def table_of(*headings: str) -> Table:
     """A heading that starts with > is aligned right."""
     table = Table(box=None, pad_edge=False, header_style="dim")
     for heading in headings:
@@ -75,10 +75,10 @@ def _table(*headings: str) -> Table:
 def sessions_table(sessions: Sequence[SessionSummary], more: bool) -> RenderableType:
     if not sessions:
         return Text("There are no sessions.")
-    table = _table("session", "user", ">turns", ">messages", "last active")
+    table = table_of("session", "user", ">turns", ">messages", "last active")
     for one in sessions:
         when = f"{one.updated.astimezone():%Y-%m-%d %H:%M:%S}"
-        table.add_row(_line(one.session), _line(one.user or ""), f"{one.turns:,}", f"{one.messages:,}", when)
+        table.add_row(one_line(one.session), one_line(one.user or ""), f"{one.turns:,}", f"{one.messages:,}", when)
     return Group(table, Text("There are more. --limit 0 lists all.", style="dim")) if more else table
 
 
@@ -86,10 +86,10 @@ def activity_line(activity: Activity) -> RenderableType:
     return Text("  ").join(
         [
             Text(f"{activity.at.astimezone():%H:%M:%S}", style="dim"),
-            _line(activity.session, "bold"),
+            one_line(activity.session, "bold"),
             Text(f"turn {activity.turn}"),
-            _line(f"{activity.type:8}", _STYLES.get(activity.type, "")),
-            _line(activity.summary),
+            one_line(f"{activity.type:8}", _STYLES.get(activity.type, "")),
+            one_line(activity.summary),
         ]
     )
 
@@ -99,20 +99,22 @@ def turn_report(view: TurnView) -> RenderableType:
     reply = view.reply if view.status == "window" else None
     shown: list[RenderableType] = [window_view(reply.request), Text()] if reply else []
     about = f"  id {view.turn_id}, {view.at.astimezone():%Y-%m-%d %H:%M:%S}, {view.seconds * 1000:,.0f} ms"
-    shown.append(Text(f"Turn {view.turn}", style="bold") + _line(about, "dim"))
+    shown.append(Text(f"Turn {view.turn}", style="bold") + one_line(about, "dim"))
     if reply:
         shown.append(turn_view(reply))
     elif view.error:
-        shown.append(_line(f"Failed with {view.error.type}: {view.error.message}", "red"))
+        shown.append(one_line(f"Failed with {view.error.type}: {view.error.message}", "red"))
     elif view.status in _WITHOUT_A_WINDOW:
         shown.append(Text(_WITHOUT_A_WINDOW[view.status]))
+    if not reply:
+        shown += [one_line(f"{part.ref} {part.role}: ", "bold") + safe(part.text, "not bold") for part in view.messages]
     if view.candidates:
-        table = _table("candidate", ">score", "in window", "text")
+        table = table_of("candidate", ">score", "in window", "text")
         for found in view.candidates:
             if found.rank <= _CANDIDATES:
                 text = " ".join(found.hit.text.split())
                 cells = (f"{found.source} {found.rank}", f"{found.hit.score:.2f}", "yes" if found.shown else "no")
-                table.add_row(*cells, _line(text if len(text) <= 60 else text[:59] + "…"))
+                table.add_row(*cells, one_line(text if len(text) <= 60 else text[:59] + "…"))
         shown += [Text(), table]
     if view.subtasks:
         shown += [Text(), _subtasks(view.subtasks)]
@@ -120,21 +122,21 @@ def turn_report(view: TurnView) -> RenderableType:
 
 
 def _subtasks(subtasks: Sequence[SubtaskView]) -> Table:
-    table = _table("subtask", "status", ">ms", "answer")
+    table = table_of("subtask", "status", ">ms", "answer")
     for task in subtasks:
         finding, took = task.finding, "" if task.seconds is None else f"{task.seconds * 1000:,.0f}"
         said = finding.answer or finding.detail if finding else ""
-        table.add_row(_line(task.question), finding.status if finding else "running", took, _line(said))
+        table.add_row(one_line(task.question), finding.status if finding else "running", took, one_line(said))
     return table
 
 
 def verdict_report(verdict: Verdict) -> RenderableType:
-    name = _line(verdict.session, "bold")
+    name = one_line(verdict.session, "bold")
     if found := verdict.difference:
         lines = [
-            name + _line(f": turn {found.turn} (id {found.turn_id}) differs at {found.path}", "red"),
-            _line(f"  recorded  {found.recorded}"),
-            _line(f"  replayed  {found.replayed}"),
+            name + one_line(f": turn {found.turn} (id {found.turn_id}) differs at {found.path}", "red"),
+            one_line(f"  recorded  {found.recorded}"),
+            one_line(f"  replayed  {found.replayed}"),
             Text(f"  Identical windows before it: {verdict.windows:,}."),
         ]
     else:
@@ -144,23 +146,26 @@ def verdict_report(verdict: Verdict) -> RenderableType:
         lines.append(Text(f"  Windows not compared, since a message was erased: {verdict.erased:,}.", "yellow"))
     if verdict.recorded_by != [verdict.replayed_by]:
         releases = f"  Recorded by Fourfold {', '.join(verdict.recorded_by)}, and replayed by {verdict.replayed_by}."
-        lines.append(_line(releases, "yellow"))
+        lines.append(one_line(releases, "yellow"))
     return Group(*lines)
 
 
 def comparison_report(compared: Sequence[Comparison]) -> RenderableType:
     shown: list[RenderableType] = []
+    if failing := sum(one.newly_failed for one in compared):
+        warning = f"Turns that would fail: {failing:,}. They send nothing, so a lower figure below is no saving."
+        shown.append(Text(warning, "bold red"))
     if len(compared) > 1:
-        each = _table("session", ">tokens", ">cost", ">rewrites", ">values lost", ">failed")
+        each = table_of("session", ">tokens", ">cost", ">rewrites", ">values lost", ">failed")
         for one in compared:
             sides = [(t.tokens, t.cost, t.rewrites, t.values_lost, t.failed) for t in (one.before, one.after)]
-            each.add_row(_line(one.session), *(f"{was:,.0f} > {now:,.0f}" for was, now in zip(*sides, strict=True)))
+            each.add_row(one_line(one.session), *(f"{was:,.0f} > {now:,.0f}" for was, now in zip(*sides, strict=True)))
         shown += [each, Text()]
     before, after = _summed([one.before for one in compared]), _summed([one.after for one in compared])
-    table = _table(f"{len(compared):,} sessions" if len(compared) > 1 else "", ">recorded", ">what-if", ">change")
+    table = table_of(f"{len(compared):,} sessions" if len(compared) > 1 else "", ">recorded", ">what-if", ">change")
     for label, name in (
-        ("windows", "windows"),
         ("failed turns", "failed"),
+        ("windows", "windows"),
         ("input tokens", "tokens"),
         ("cache-priced cost", "cost"),
         ("cost of sending everything", "everything_cost"),
@@ -170,12 +175,14 @@ def comparison_report(compared: Sequence[Comparison]) -> RenderableType:
     ):
         was, now = getattr(before, name), getattr(after, name)
         change = f"{now / was - 1:+.1%}" if was and name in ("tokens", "cost", "everything_cost") else f"{now - was:+,}"
-        table.add_row(label, f"{was:,.0f}", f"{now:,.0f}", change if was != now else "")
+        table.add_row(
+            label, f"{was:,.0f}", f"{now:,.0f}", change if was != now and (not failing or name == "failed") else ""
+        )
     shown.append(table)
     if lost := list(dict.fromkeys(value for one in compared for value in one.lost)):
-        shown.append(_line(f"Newly lost, for example: {', '.join(lost[:10])}"))
+        shown.append(one_line(f"Newly lost, for example: {', '.join(lost[:10])}"))
     caveats = dict.fromkeys(caveat for one in compared for caveat in one.caveats)
-    return Group(*shown, *(_line(caveat, "yellow") for caveat in caveats))
+    return Group(*shown, *(one_line(caveat, "yellow") for caveat in caveats))
 
 
 def _summed(totals: Sequence[Totals]) -> Totals:
@@ -185,21 +192,23 @@ def _summed(totals: Sequence[Totals]) -> Totals:
 def explanation_report(found: Explanation) -> RenderableType:
     verdict = "is in" if found.in_window else "is not in"
     style = "bold green" if found.in_window else "bold red"
-    shown: list[RenderableType] = [_line(f'"{found.text}" {verdict} the window of turn {found.turn}.', style)]
+    shown: list[RenderableType] = [one_line(f'"{found.text}" {verdict} the window of turn {found.turn}.', style)]
     if not (found.stored or found.shown or found.causes):
-        return Group(*shown, Text("This session had not stored it by then, and that turn's searches did not find it."))
-    table = _table("", ">turn", "", "")
+        shown.append(Text("This session had not stored it by then, and that turn's searches did not find it."))
+    table = table_of("", ">turn", "", "")
     table.show_header = False
 
     def places(label: str, some: Sequence[Place]) -> None:
         for place in some:
             where = f"{place.ref}, {place.where}" if place.ref else place.where
-            table.add_row(label, f"turn {place.turn}", _line(where), _line(place.excerpt, "dim"))
+            where += f", only within {place.inside}" if place.inside else ""
+            table.add_row(label, f"turn {place.turn}", one_line(where), one_line(place.excerpt, "dim"))
 
     places("stored", found.stored)
     if (more := found.stored_count - len(found.stored)) > 0:
         table.add_row("stored", "", f"{more:,} more places between", "")
     places("shown", found.shown)
+    places("partial", found.partial)
     for cause in found.causes:
-        table.add_row(cause.move, f"turn {cause.turn}", _line(cause.type.replace("_", " ")), _line(cause.detail))
-    return Group(*shown, table)
+        table.add_row(cause.move, f"turn {cause.turn}", one_line(cause.type.replace("_", " ")), one_line(cause.detail))
+    return Group(*shown, table) if table.row_count else Group(*shown)

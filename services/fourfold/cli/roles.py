@@ -86,6 +86,8 @@ def _run(name: str, roles: Sequence["Worker"], **flags: Any) -> None:
 
     def started(running: "Service") -> None:
         typer.echo(f"Fourfold is ready at {running.url}" if running.url else f"The {name} is ready.")
+        if running.url:
+            typer.echo(f"The inspector is at {running.url}/ui")
         if not settings.nats_url:
             typer.echo(f"The embedded NATS server's URL is in {settings.data / 'nats' / 'nats.url'}")
 

@@ -9,11 +9,13 @@ from fourfold.client.transport import Call, SyncTransport, error_of, path
 from fourfold.replay.export import lines
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.inspection import Activity, SessionList, SessionSummary, TurnView
+from fourfold_schemas.usage import Overview
 
 if TYPE_CHECKING:
     import httpx2
 
 _PAGE = 10_000
+_USAGE_WAIT = 10
 _RECONNECTS = 30
 """Attempts, a second apart, after a live stream breaks."""
 
@@ -29,6 +31,20 @@ class Inspector(SyncTransport):
             if (before := page.next) is None:
                 return
             limit = limit and limit - len(page.sessions)
+
+    def is_up(self) -> bool:
+        try:
+            self.http.get("/healthz")
+        except self._unreachable:
+            return False
+        return True
+
+    def usage(self, days: int = 30) -> Overview:
+        """The tenant's figures for so many days, or for all with 0. It waits until the gateway has read its log."""
+        query = {"days": days, "wait": _USAGE_WAIT}
+        while not (found := self.call(Call("GET", path("usage"), Overview, query=query))).complete:
+            continue
+        return found
 
     def view(self, session: str, turn: int | str | None = None) -> TurnView:
         """A turn by its number or its id. By default, the latest that asked for a window."""

@@ -18,7 +18,7 @@ from fourfold_schemas.subjects import DEFAULT_TENANT
 
 KEY = "x-fourfold-key"
 PROBES = frozenset({"/healthz", "/readyz", "/metrics"})
-_STATIC = re.compile(r"/ui(/([\w-]+\.\w+)?)?")
+_STATIC = re.compile(r"/|/ui(/([\w-]+\.\w+)?)?")
 """The inspector's page and its files. They hold no data, and a browser cannot add a key when it loads them."""
 _SET_KEYS = "Set FOURFOLD_API_KEYS to tenant:key"
 

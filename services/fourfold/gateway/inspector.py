@@ -2,18 +2,22 @@
 
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, suppress
+from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
+from pydantic_core import to_json
 
 from fourfold.adapters.http import json_response
+from fourfold.adapters.jetstream.refusals import count_refusals, last_refusal, refusals_of
 from fourfold.adapters.jetstream.scan import follow, scan
 from fourfold.adapters.jetstream.sessions import TURNS, Head
 from fourfold.adapters.jetstream.store import GoneError
 from fourfold.adapters.jetstream.streams import LOG
 from fourfold.adapters.jetstream.tombstones import last_seq
 from fourfold.core.offload import offload
+from fourfold.core.window.assembly import assemble
 from fourfold.gateway import inspector_page
 from fourfold.gateway.bodies import JsonRoute
 from fourfold.gateway.context import Backend, BackendOf, Session, Tenant
@@ -26,8 +30,20 @@ from fourfold.replay.playback import Player
 from fourfold.replay.views import view_of
 from fourfold_schemas import subjects
 from fourfold_schemas.errors import FourfoldError
-from fourfold_schemas.inspection import Activity, Comparison, Explanation, SessionList, Timeline, TurnView, WhatIf, Why
+from fourfold_schemas.inspection import (
+    Activity,
+    Comparison,
+    Explanation,
+    Pulse,
+    RefusalList,
+    SessionList,
+    Timeline,
+    TurnView,
+    WhatIf,
+    Why,
+)
 from fourfold_schemas.log import Windowed
+from fourfold_schemas.usage import Overview
 
 JSON_LINES = "application/x-ndjson"
 PAGE_TURNS = 1000
@@ -50,7 +66,7 @@ async def get_sessions(
     before: Sequence = None,
     limit: Annotated[int, Query(ge=1, le=10_000)] = 50,
 ) -> Response:
-    """The tenant's sessions, with the most recently active first."""
+    """The tenant's sessions, most recently active first. `contains` is a part of a session's id, or a user's id."""
     return json_response(await list_sessions(backend.sessions, tenant, user, contains, before, limit))
 
 
@@ -60,6 +76,58 @@ async def get_view(backend: BackendOf, head: Session, turn: int | None = None, t
     played = await read_turn(backend.sessions, head, turn_id or turn)
     size = _BYTES_PER_TOKEN * (played.before.window.sent + played.state.window.sent)
     return json_response(await offload(size, lambda: view_of(played).model_dump_json().encode()))
+
+
+@router.get("/v1/sessions/{session:id}/request")
+async def get_request(backend: BackendOf, head: Session, turn: int | None = None, turn_id: Name = None) -> Response:
+    """The `request` of a turn's reply, byte for byte."""
+    played = await read_turn(backend.sessions, head, turn_id or turn)
+    if not played.handed_out:
+        raise FourfoldError.of("not_found", f"Turn {played.turn} has no window.")
+    size = _BYTES_PER_TOKEN * played.state.window.sent
+    return json_response(await offload(size, lambda: to_json(assemble(played.state))))
+
+
+@router.get("/v1/usage", response_model=Overview)
+async def get_usage(
+    backend: BackendOf,
+    tenant: Tenant,
+    days: Annotated[int, Query(ge=0, le=36_500)] = 30,
+    wait: Annotated[float, Query(gt=0, le=60)] = 25,
+) -> Response:
+    """Tokens, cost and savings by day and model, for today and the days before it. 0 days counts all.
+
+    A gateway's first answer reads the tenant's log. After `wait` seconds it gives what it has, and reads on.
+    """
+    since = datetime.now(UTC).date() - timedelta(days=days - 1) if days else None
+    books, complete = await backend.bookkeeper.books_of(tenant, wait)
+    refused = await count_refusals(backend.store, tenant)
+    return json_response(books.overview(tenant, since, complete, refused))
+
+
+@router.get("/v1/refusals", response_model=RefusalList)
+async def get_refusals(backend: BackendOf, tenant: Tenant, session: Name = None) -> Response:
+    """Turns of the last 7 days that were refused before they were stored."""
+    found = await refusals_of(backend.store, tenant, subjects.token(session) if session else "*")
+    return json_response(RefusalList(refusals=found))
+
+
+@router.get("/v1/pulse", response_model=Pulse)
+async def get_pulse(backend: BackendOf, tenant: Tenant, session: Name = None) -> Response:
+    """The caller's tenant, and whether anything has changed. It is cheap enough to ask every second."""
+
+    async def last(name: str) -> int:
+        entry = await backend.store.last(LOG, subjects.log(f"{tenant}.*.session.{name}"))
+        return entry.seq if entry else 0
+
+    pulse = Pulse(
+        tenant=tenant,
+        keyed=bool(backend.settings.api_keys),
+        sessions=await last("*"),
+        session=await last(subjects.token(session)) if session else 0,
+        refusals=await last_refusal(backend.store, tenant),
+    )
+    return json_response(pulse)
 
 
 @router.get("/v1/sessions/{session:id}/timeline", response_model=Timeline)
@@ -77,8 +145,8 @@ async def get_timeline(
                 rows.append(row)
             if played.turn >= last and not played.state.open:
                 break
-    more = f"{seq}-{meter.published}-{meter.cached}" if seq < head.seq else None
-    return json_response(Timeline(rows=rows, turns=head.state.turns, next=more))
+    end = f"{seq}-{meter.published}-{meter.cached}"
+    return json_response(Timeline(rows=rows, turns=head.state.turns, next=end if seq < head.seq else None, end=end))
 
 
 @router.get("/v1/sessions/{session:id}/export", response_class=StreamingResponse)

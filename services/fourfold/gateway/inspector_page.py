@@ -11,7 +11,7 @@ from fourfold_schemas.errors import FourfoldError
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _HEADERS = {
     # Trusted types make the browser refuse any string as markup, whatever the scripts do with users' text.
-    "content-security-policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "content-security-policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
     "require-trusted-types-for 'script'; trusted-types 'none'",
     "x-content-type-options": "nosniff",
@@ -26,6 +26,11 @@ router = APIRouter(include_in_schema=False)
 def _files() -> dict[str, bytes]:
     folder = files("fourfold.gateway").joinpath("ui")
     return {file.name: file.read_bytes() for file in folder.iterdir() if file.name.rpartition(".")[2] in _TYPES}
+
+
+@router.get("/")
+async def root() -> Response:
+    return RedirectResponse("ui")
 
 
 @router.get("/ui")

@@ -9,13 +9,15 @@ from fourfold import telemetry
 from fourfold.adapters.http import json_response
 from fourfold.adapters.jetstream.bus import Response as Encoded
 from fourfold.adapters.jetstream.inbox import read_turn, submit
+from fourfold.adapters.jetstream.refusals import note_refusal, user_in
 from fourfold.adapters.jetstream.transcript import messages_after, read_reference
 from fourfold.core.offload import offload
 from fourfold.core.window.references import exact_text
 from fourfold.core.window.replies import reply_for
 from fourfold.gateway.bodies import JsonRoute
 from fourfold.gateway.context import BackendOf, PathId, Session, Tenant
-from fourfold_schemas.errors import FourfoldError
+from fourfold_schemas import subjects
+from fourfold_schemas.errors import ErrorReply, FourfoldError
 from fourfold_schemas.messages import Referenced, Transcript
 from fourfold_schemas.turns import Delegation, Reply, Turn
 
@@ -30,10 +32,15 @@ _TURN_BODY = {"required": True, "content": {"application/json": {"schema": {"$re
 @router.post("/turns", response_model=Reply, openapi_extra={"requestBody": _TURN_BODY})
 async def publish_turn(request: Request, session: PathId) -> Response:
     """Publish what just happened, and get the request to send next."""
-    backend, body = request.app.state.backend, await request.body()
+    backend, tenant, body = request.app.state.backend, request.scope["tenant"], await request.body()
     with telemetry.move("gateway", request.headers):
-        turn = await offload(len(body), read_turn, body)
-        reply = await submit(backend.bus, backend.settings, request.scope["tenant"], session, turn)
+        try:
+            turn = await offload(len(body), read_turn, body)
+        except FourfoldError as refusal:
+            refused = ErrorReply(error=refusal.error)
+            await note_refusal(backend.sessions, tenant, subjects.token(session), await user_in(body), refused)
+            raise
+        reply = await submit(backend.bus, backend.settings, tenant, session, turn)
     return json_response(reply.body, reply.status)
 
 

@@ -18,11 +18,13 @@ async def list_sessions(
     sessions: Sessions, tenant: str, user: str | None, contains: str, before: int | None, limit: int
 ) -> SessionList:
     owner, wanted = subjects.user_owner(user) if user else "*", contains.casefold()
+    theirs = f".{subjects.user_owner(contains)}.session."  # A subject has only a digest, so a user's id must be whole.
     latest: dict[str, Entry] = {}  # Entries come oldest first, so this keeps the newest.
     async for entry in last_entries(sessions.log, f"{tenant}.{owner}.session.*"):
         latest.pop(entry.subject, None)
         earlier = before is None or entry.seq < before
-        if earlier and entry.headers[TYPE] != ERASED and wanted in session_of(entry).casefold():
+        matches = wanted in session_of(entry).casefold() or theirs in entry.subject
+        if earlier and matches and entry.headers[TYPE] != ERASED:
             latest[entry.subject] = entry
         if len(latest) > limit + 1:
             del latest[next(iter(latest))]

@@ -1,16 +1,17 @@
 """Following one text through a log: where it was stored, and what kept it out of a window."""
 
-import unicodedata
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any
 
-from fourfold.core.window.content import as_blocks, block_text, leaves, system_blocks
-from fourfold.core.window.frame import tool_name
+from fourfold.core.window.formats import format_named
 from fourfold.core.window.intake import blocks_of
 from fourfold.core.window.references import reference
+from fourfold.replay.matching import Needle
 from fourfold.replay.playback import PlayedCommit, Wanted, no_such_turn
+from fourfold.replay.sightings import NAMES, block_name, in_parts, in_system, in_window, look, name_of, whole
 from fourfold.replay.views import candidates
-from fourfold_schemas.blocks import CallBlock, ResultBlock
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.inspection import Cause, Explanation, Place
 from fourfold_schemas.log import Accepted, Found, Noted, Windowed, Withdrawn
@@ -18,32 +19,13 @@ from fourfold_schemas.receipt import Move
 from fourfold_schemas.window import Part
 
 _PLACES = 5
-_CONTEXT = 50
-_NAMES = {
-    "note": "the handover note",
-    "scratchpad": "the scratchpad",
-    "recalled": "recalled turns",
-    "passages": "passages",
-    "memories": "memories",
-    "history": "history",
-    "finding": "a finding",
-    "excerpt": "an excerpt",
-    "cleared": "a cleared result's stub",
-    "answer": "an own tool's result",
-}
-
-
-def _plain(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 class _Trail:
-    """Case and spacing do not count, since a window may indent or compact what it shows."""
+    """It follows only whole matches. A longer value that holds the text has a story of its own."""
 
     def __init__(self, text: str) -> None:
-        self._text, self._needle = text, _plain(text).lower()
-        if not self._needle:
-            raise FourfoldError.of("invalid_request", "Give some text to look for.", "text")
+        self._text, self._needle = text, Needle(text)
         self._stored, self._count = deque[Place](maxlen=_PLACES), 0
         self._first: list[Place] = []
         self._waiting: list[Place] = []
@@ -77,32 +59,36 @@ class _Trail:
             self._store(self._find(turn, "a model's note", "\n".join(line.text for line in event.note.lines)))
         elif isinstance(event, Windowed):
             for answer in event.answers.values():
-                self._store(self._find(turn, _NAMES["answer"], "\n".join(map(block_text, as_blocks(answer.content)))))
+                self._store(self._find(turn, NAMES["answer"], answer.content))
             self._windowed(played, event)
 
-    def explanation(self, played: PlayedCommit, event: Windowed) -> Explanation:
-        offered = played.state.window.frame.tools
-        tools = [place for name, place in self._tools.items() if offered is None or name in offered]
-        shown = [*self._system, *tools, *self._shown]
+    def explanation(self, played: PlayedCommit, event: Windowed) -> Callable[[], Explanation]:
+        """The story so far. The request is searched only on the call, since a later turn may be the one wanted."""
         erasure = [] if self._count else self._erasure
+        causes = [*self._removal, *self._passed_over(played, event), *erasure]
+        return partial(self._explained, played, [*self._first, *self._stored], self._count, causes)
+
+    def _explained(self, played: PlayedCommit, stored: list[Place], count: int, causes: list[Cause]) -> Explanation:
+        shown, partly, unsent = in_window(self._needle, played.turn, played.state)
+        if unsent:
+            detail = (
+                f"It is in {unsent[0].where}, in a field that the {played.state.setup.format} format does not send."
+            )
+            causes = [Cause(turn=played.turn, move="write", type="dropped", detail=detail)]
         return Explanation(
             text=self._text,
             turn=played.turn,
             turn_id=played.turn_id,
-            stored=[*self._first, *self._stored],
-            stored_count=self._count,
+            stored=stored,
+            stored_count=count,
             in_window=bool(shown),
-            shown=[place.model_copy(update={"turn": played.turn}) for place in shown[: 2 * _PLACES]],
-            causes=[] if shown else [*self._removal, *self._passed_over(played, event), *erasure],
+            shown=shown[: 2 * _PLACES],
+            partial=partly[:_PLACES],
+            causes=[] if shown else causes,
         )
 
-    def _find(self, turn: int, where: str, text: str, ref: str | None = None) -> list[Place]:
-        plain = _plain(text)
-        if (at := plain.lower().find(self._needle)) < 0:
-            return []
-        start, end = max(0, at - _CONTEXT), at + len(self._needle) + _CONTEXT
-        excerpt = "…" * bool(start) + plain[start:end] + "…" * (end < len(plain))
-        return [Place(turn=turn, where=where, ref=ref, excerpt=excerpt)]
+    def _find(self, turn: int, where: str, value: Any, ref: str | None = None) -> list[Place]:
+        return whole(look(self._needle, turn, where, value, ref))
 
     def _store(self, places: list[Place]) -> list[Place]:
         for place in places:
@@ -114,37 +100,41 @@ class _Trail:
         """The window changed between turns, so what it shows is looked up again."""
         had, state = self._shown or self._waiting, played.state
         self._shown = self._among(played.turn, state.window.parts)
-        waiting = "\n".join(block_text(block) for message in state.pending for block in blocks_of(message))
+        waiting = [blocks_of(message) for message in state.pending]
         self._waiting = self._waiting if self._find(played.turn, "", waiting) else []
         if had and not (self._shown or self._waiting):
             self._removal = [Cause(turn=played.turn, move="write", type=type, detail=detail)]
 
     def _among(self, turn: int, parts: Iterable[Part]) -> list[Place]:
-        named = ((_NAMES.get(part.kind) or _kind(part.role, part.type), part) for part in parts)
-        return [place for where, part in named for place in self._find(turn, where, block_text(part.block), part.ref)]
+        return whole(in_parts(self._needle, turn, parts))
 
     def _accepted(self, played: PlayedCommit, event: Accepted) -> None:
         turn = played.turn
         if prompt := event.prompt:
             had = self._system or self._tools
-            system = "\n".join(map(block_text, system_blocks(prompt.system, prompt.preamble)))
-            self._system, self._tools = self._store(self._find(turn, "the system prompt", system)), {}
+            self._system, self._tools = self._store(whole(in_system(self._needle, turn, prompt))), {}
             for tool in prompt.tools:
-                name = str(tool_name(tool) or tool.get("type"))
-                for place in self._store(self._find(turn, f"the tool {name}", "\n".join(leaves(tool)))):
+                name = name_of(tool)
+                for place in self._store(self._find(turn, f"the tool {name}", tool)):
                     self._tools[name] = place
             if had and not (self._system or self._tools):
                 detail = "The caller replaced the system prompt or tools that held it."
                 self._removal = [Cause(turn=turn, move="write", type="replaced", detail=detail)]
         if event.setup and event.setup.scratchpad != played.before.setup.scratchpad:
-            self._store(self._find(turn, _NAMES["scratchpad"], event.setup.scratchpad))
+            self._store(self._find(turn, NAMES["scratchpad"], event.setup.scratchpad))
+        if event.context:
+            self._store(self._find(turn, NAMES["context"], event.context.text))
         for message in event.messages:
             blocks = [] if message.preamble else blocks_of(message)
             for at, block in enumerate(blocks):
-                where, ref = _kind(message.role, block["type"]), reference(message.n, at, len(blocks))
-                found = self._store(self._find(turn, where, block_text(block), ref))
-                self._waiting += found
-                self._published |= bool(found)
+                where, ref = block_name(message.role, block["type"]), reference(message.n, at, len(blocks))
+                self._said(self._find(turn, where, block, ref))
+            fields = format_named(message.format).read_extra(message.published)
+            self._said(self._find(turn, block_name(message.role, None), fields, reference(message.n, 0, 1)))
+
+    def _said(self, places: list[Place]) -> None:
+        self._waiting += self._store(places)
+        self._published |= bool(places)
 
     def _windowed(self, played: PlayedCommit, event: Windowed) -> None:
         had, self._waiting = [*self._shown, *self._waiting], []
@@ -175,7 +165,7 @@ class _Trail:
     def _passed_over(self, played: PlayedCommit, event: Windowed) -> Iterator[Cause]:
         turn, policy = played.turn, played.state.setup.policy
         proposed = candidates(event.selection, played.state.window.parts)
-        holding = [found for found in proposed if self._needle in _plain(found.hit.text).lower()]
+        holding = [found for found in proposed if self._find(turn, "", found.hit.text)]
         for found in holding[:_PLACES]:
             hit = found.hit
             if hit.id in event.selection.withdrawn:
@@ -196,13 +186,9 @@ class _Trail:
             yield Cause(turn=turn, move="select", type="not_proposed", detail=detail)
 
 
-def _kind(role: str, block: str | None) -> str:
-    return {CallBlock.TYPE: "a tool call", ResultBlock.TYPE: "a tool result"}.get(block or "", f"the {role}'s message")
-
-
 def explain(commits: Iterable[PlayedCommit], wanted: Wanted, text: str) -> Explanation:
     trail, turns = _Trail(text), 0
-    found: Explanation | int | None = None
+    found: Callable[[], Explanation] | int | None = None
     for played in commits:
         turns = played.turn
         if not (isinstance(wanted, int) and turns > wanted):
@@ -213,4 +199,4 @@ def explain(commits: Iterable[PlayedCommit], wanted: Wanted, text: str) -> Expla
         raise no_such_turn(wanted, turns)
     if isinstance(found, int):
         raise FourfoldError.of("not_found", f"Turn {found} has no window. `fourfold show` says how it ended.")
-    return found
+    return found()

@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Sequence
 
 from fourfold.core.compress.steps import WHOLE
-from fourfold.core.window.content import block_text, compact_json, inner
+from fourfold.core.window.content import block_text, compact_json, inner, media_in
+from fourfold.core.window.intake import blocks_of
 from fourfold.core.window.media import media_tokens
+from fourfold.core.window.references import reference
 from fourfold.core.window.replies import reply_for
 from fourfold.replay.playback import PlayedCommit, Wanted, no_such_turn
 from fourfold_schemas.base import Json
@@ -42,6 +44,7 @@ def view_of(last: PlayedCommit) -> TurnView:
         redacted=last.commit.redacted,
         reply=reply if isinstance(reply, Reply) else None,
         error=event.error if isinstance(event, Failed) else None,
+        messages=_published(turn[0]),
         subtasks=_subtasks(turn),
     )
     if not isinstance(event, Windowed):
@@ -106,8 +109,35 @@ def _identity(part: Part) -> tuple[str | None, str]:
 def _part(part: Part, new: bool = False) -> PartView:
     text = _readable(part.block) if part.block else compact_json(part.extra)
     return PartView(
-        role=part.role, kind=part.kind, type=part.type, ref=part.ref, tokens=part.tokens, text=text, new=new
+        role=part.role,
+        kind=part.kind,
+        type=part.type,
+        ref=part.ref,
+        tokens=part.tokens,
+        text=text,
+        new=new,
+        is_error=bool(part.block.get("is_error")),
+        images=list(filter(None, map(_image, media_in(part.block)))),
     )
+
+
+def _published(first: PlayedCommit) -> list[PartView]:
+    views = []
+    for message in first.event.messages if isinstance(first.event, Accepted) else ():
+        blocks = blocks_of(message)
+        for at, (block, tokens) in enumerate(zip(blocks, message.tokens, strict=False)):
+            ref = reference(message.n, at, len(blocks))
+            views.append(_part(Part(role=message.role, n=message.n, ref=ref, block=block, tokens=tokens)))
+    return views
+
+
+def _image(block: Json) -> str | None:
+    match block:
+        case {"type": "image", "source": {"media_type": kind, "data": data}}:
+            return f"data:{kind};base64,{data}"
+        case {"type": "image", "source": {"url": str(url)}} | {"image_url": {"url": str(url)} | str(url)}:
+            return url
+    return None
 
 
 def _readable(block: Json) -> str:
@@ -117,7 +147,8 @@ def _readable(block: Json) -> str:
     if kind == CallBlock.TYPE:
         return f"{block['name']}({compact_json(block['input'])})"
     if kind in (ResultBlock.TYPE, "document", "search_result") and inner(block):
-        return "\n".join(map(_readable, inner(block)))
+        title = [f"[{kind}: {block['title']}]"] if block.get("title") else []
+        return "\n".join([*title, *map(_readable, inner(block))])
     if kind in (*ThinkingBlock.TYPES, ResultBlock.TYPE) or media_tokens(block) is not None:
         return str(block.get("thinking") or f"[{kind}]")
     return compact_json(block)

@@ -63,6 +63,7 @@ class _Branch:
     def __init__(self, changes: Json) -> None:
         self.state, self.doubts = State(), Counter[str]()
         self.refusal: str | None = None
+        self.newly_failed = 0
         self._changes, self._streak = changes, 0
 
     def event_for(self, played: PlayedCommit) -> Event:
@@ -115,6 +116,7 @@ class _Branch:
 
     def _failed(self, played: PlayedCommit, failure: FourfoldError, new: bool) -> Failed:
         self._streak += new
+        self.newly_failed += new and played.asks
         if new and not self.refusal:
             self.refusal = f"Turn {played.turn} is the first that would fail. {failure.error.message}"
         if self._streak >= MAX_FAILURES:
@@ -143,6 +145,7 @@ def compare(session: str, commits: Iterable[PlayedCommit], changes: Json) -> Com
         session=session,
         before=before.totals(),
         after=after.totals(),
+        newly_failed=branch.newly_failed,
         lost=list(lost),
         caveats=[branch.refusal, *caveats] if branch.refusal else caveats,
     )

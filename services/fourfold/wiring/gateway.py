@@ -14,13 +14,25 @@ from fourfold.gateway.server import serving
 from fourfold.proxy.conversation import Pipeline
 from fourfold.proxy.routes import drop_in_routes
 from fourfold.proxy.upstream import Upstream
+from fourfold.replay.overview.reader import Bookkeeper
 from fourfold.wiring.process import Runtime
 
 
 def application(runtime: Runtime, upstream: Upstream, closing: Callable[[], bool] = bool) -> FastAPI:
     settings, bus, sessions = runtime.settings, runtime.bus, runtime.sessions
+    bookkeeper = Bookkeeper(sessions, runtime.background.spawn)
+    runtime.on_forget.append(bookkeeper.forget)
     backend = Backend(
-        settings, bus, sessions, runtime.memories, Replays(), runtime.files, runtime.ready, runtime.degraded, closing
+        settings,
+        bus,
+        sessions,
+        runtime.memories,
+        Replays(),
+        bookkeeper,
+        runtime.files,
+        runtime.ready,
+        runtime.degraded,
+        closing,
     )
     return create_app(backend, drop_in_routes(Pipeline(settings, bus, sessions, runtime.background.spawn), upstream))
 

@@ -51,6 +51,25 @@ async def follow(log: LogStream, path: str, after: int) -> AsyncGenerator[Entry 
                 yield entry
 
 
+async def entries_after(log: LogStream, path: str, after: int) -> AsyncGenerator[Entry, None]:
+    """The matching entries past `after`, until none is left of those that there were at the start."""
+    last = await log.store.last(LOG, subjects.log(path))
+    while last and after < last.seq and (first := await log.next(path, after)):
+        yield first
+        if (after := first.seq) >= last.seq:
+            return
+        async with aclosing(_consume(log.store, LOG, subjects.log(path), _QUIET, True, **_from(after + 1))) as entries:
+            async for entry in entries:
+                if entry is None:
+                    break
+                yield entry
+                after = entry.seq
+
+
+def everything_in(store: Store, stream: str, pattern: str) -> AsyncGenerator[Entry, None]:
+    return _finite(store, stream, pattern)
+
+
 def last_entries(log: LogStream, path: str) -> AsyncGenerator[Entry, None]:
     """The last entry of each log that matches, without its body. A log that grows meanwhile may come again."""
     return _headers(log.store, LOG, subjects.log(path), deliver_policy=DeliverPolicy.LAST_PER_SUBJECT)
@@ -69,8 +88,12 @@ async def sizes(store: Store, stream: str, pattern: str, after: int) -> AsyncGen
             yield entry.seq, int(entry.headers["Nats-Msg-Size"]) + len(entry.subject) + len(str(entry.headers))
 
 
-async def _headers(store: Store, stream: str, pattern: str, **options: Any) -> AsyncGenerator[Entry, None]:
-    async with aclosing(_consume(store, stream, pattern, TIMEOUT, True, headers_only=True, **options)) as entries:
+def _headers(store: Store, stream: str, pattern: str, **options: Any) -> AsyncGenerator[Entry, None]:
+    return _finite(store, stream, pattern, headers_only=True, **options)
+
+
+async def _finite(store: Store, stream: str, pattern: str, **options: Any) -> AsyncGenerator[Entry, None]:
+    async with aclosing(_consume(store, stream, pattern, TIMEOUT, True, **options)) as entries:
         async for entry in entries:
             if entry is None:
                 raise _unavailable()

@@ -16,7 +16,8 @@ from fourfold_schemas.subjects import WORKERS
 
 INBOX, WORK, LOG, KEYS = "FOURFOLD_INBOX", "FOURFOLD_WORK", "FOURFOLD_LOG", "FOURFOLD_KEYS"
 BLOBS, PARCELS, DEAD = "FOURFOLD_BLOBS", "FOURFOLD_PARCELS", "FOURFOLD_DEAD"
-STREAMS = (INBOX, WORK, LOG, KEYS, BLOBS, PARCELS, DEAD)
+REFUSALS = "FOURFOLD_REFUSALS"
+STREAMS = (INBOX, WORK, LOG, KEYS, BLOBS, PARCELS, DEAD, REFUSALS)
 
 CONSUMERS: dict[tuple[str, str], str] = {(INBOX, "writer"): "fourfold.turns.*.*"} | {
     (WORK, w): f"fourfold.work.{w}.>" for w in WORKERS
@@ -38,6 +39,15 @@ def _configs(settings: Settings) -> list[StreamConfig]:
         replace(base, name=BLOBS, subjects=["fourfold.blobs.>"], max_msgs_per_subject=1),
         replace(base, name=PARCELS, subjects=["fourfold.parcels.>"], max_msgs_per_subject=1, max_age=_DAY),
         replace(base, name=DEAD, subjects=["fourfold.dead.>"], max_age=14 * _DAY),
+        replace(
+            base,
+            name=REFUSALS,
+            subjects=["fourfold.refusals.>"],
+            discard=DiscardPolicy.OLD,
+            max_age=7 * _DAY,
+            max_msgs=10_000,
+            max_msgs_per_subject=20,
+        ),
         replace(queue, name=WORK, subjects=["fourfold.work.>"], duplicate_window=max(30, settings.turn_timeout)),
         replace(
             queue,

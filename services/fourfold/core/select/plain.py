@@ -13,4 +13,5 @@ def plain_selection(state: State) -> Selection:
         tools=Toolset(state).names(()) if is_narrowed(state) else None,
         withdrawn=tuple(dict.fromkeys(source for part in state.window.parts for source in part.sources)),
         warnings=(WARNING,),
+        fallback=True,
     )

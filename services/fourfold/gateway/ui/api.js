@@ -24,7 +24,14 @@ function askForKey() {
   return login;
 }
 
-export async function call(segments, { query = {}, body, signal }) {
+export function signOut() {
+  sessionStorage.removeItem(KEY);
+  history.replaceState(null, "", location.pathname);
+  location.reload();
+}
+
+/** With `raw`, the reply's text. A failure has the gateway's `type` for it, if the gateway answered. */
+export async function call(segments, { query = {}, body, signal, raw }) {
   const given = Object.entries(query).filter(([, value]) => value != null);
   const url = `v1/${segments.map(encodeURIComponent).join("/")}?${new URLSearchParams(given)}`;
   for (;;) {
@@ -32,11 +39,11 @@ export async function call(segments, { query = {}, body, signal }) {
     const headers = { ...(key && { "x-fourfold-key": key }), ...(body && { "content-type": "application/json" }) };
     const options = { method: body ? "POST" : "GET", headers, body: JSON.stringify(body), signal, cache: "no-store" };
     const response = await fetch(url, options).catch(() => null);
-    const reply = await response?.json().catch(() => null);
+    const reply = await (raw && response?.ok ? response.text() : response?.json())?.catch(() => null);
     signal.throwIfAborted();
-    if (response?.status === 401) await askForKey();
+    if (response?.status === 401) await (key === sessionStorage.getItem(KEY) && askForKey());
     else if (response?.ok && reply) return reply;
-    else throw new Error(reply?.error?.message ?? "The gateway did not answer. Is it running?");
+    else throw Object.assign(new Error(reply?.error?.message ?? "The gateway did not answer. Is it running?"), { type: reply?.error?.type });
   }
 }
 
@@ -51,7 +58,7 @@ export function region(id) {
     try {
       await work(element, signal);
     } catch (error) {
-      if (!signal.aborted) fill(element, h("p.problem", error.message));
+      if (!signal.aborted) fill(element, h("p.problem", error.message.replace(/^session: /, "")));
     } finally {
       if (!signal.aborted) element.removeAttribute("aria-busy");
     }

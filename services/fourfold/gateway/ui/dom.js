@@ -32,6 +32,8 @@ export function svg(tag, attributes, ...children) {
 
 export const button = (spec, label, onclick) => Object.assign(h(`button.${spec}`, label), { onclick });
 
+export const figure = (value, label) => h("div", h("dd", value), h("dt", label));
+
 /** A bar that takes `share` of its parent's width. */
 export function bar(kind, share) {
   const element = h(`i.${kind}`);

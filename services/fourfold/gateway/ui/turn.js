@@ -1,9 +1,10 @@
 // One turn: its receipt, and tabs for its window, changes, candidates and side work.
 
 import { CLAIMS, bar, button, clipped, counted, fill, h, number, table } from "./dom.js";
+import { requestPanel } from "./request.js";
 
 const PAGE = 200;
-const PART_CLAIMS = { memories: "memories", scratchpad: "memories", passages: "passages" };
+const PART_CLAIMS = { memories: "memories", scratchpad: "memories", passages: "passages", context: "turn" };
 const WITHOUT_A_WINDOW = {
   stored: "This turn only stored its messages.",
   delegated: "This turn ran subtasks, and asked for no window.",
@@ -11,15 +12,16 @@ const WITHOUT_A_WINDOW = {
 };
 let preferred = "Window";
 
-export function turnPanel(view) {
+export function turnPanel(session, view) {
   const reply = view.status === "window" && view.reply;
   const added = view.parts.filter((part) => part.new), side = view.subtasks.length + view.reads.length;
   const tabs = [
     reply && ["Window", "", () => [prompt(reply.request), parts(view.parts)]],
+    view.messages.length && ["Published", `${view.messages.length}`, () => parts(view.messages, "turn")],
     view.parts.length && ["Changes", `+${added.length} −${view.removed.length}`, () => changes(added, view.removed)],
     reply && ["Candidates", `${view.candidates.length}`, () => candidates(view.candidates)],
     (reply || side) && ["Fan-out", `${side}`, () => sideWork(view)],
-    reply && ["Request", "", () => clipped(JSON.stringify(reply.request, null, 2), 20000)],
+    reply && ["Request", "", () => requestPanel(session, view.turn)],
   ];
   return [
     reply && receipt(reply),
@@ -72,9 +74,10 @@ function tabbed(tabs) {
 }
 
 function prompt(request) {
-  const opening = request.messages.findIndex(({ role }) => role !== "system" && role !== "developer");
-  const system = (request.system ?? request.messages.slice(0, opening).flatMap((message) => message.content))
-    .map((block) => block?.text ?? block).join("\n");
+  const messages = request.messages ?? request.input;
+  const opening = messages.findIndex(({ role }) => role !== "system" && role !== "developer");
+  const system = [request.system ?? request.instructions ?? [], messages.slice(0, opening).map((message) => message.content)]
+    .flat(2).map((block) => block?.text ?? block).join("\n");
   const tools = (request.tools ?? []).filter((tool) => !tool.defer_loading).map((tool) => tool.function ?? tool);
   const shown = (claim, text) => text && h(`article.part.${claim}`, h("header", h("b", claim)), clipped(text, 200));
   return [shown("system", system), shown("tools", tools.map((tool) => tool.name ?? tool.type).join(", "))];
@@ -90,9 +93,11 @@ function parts(list, mark = "") {
       h("header",
         h("b", speaker),
         one.kind !== "message" && h("span.tag", one.kind),
+        one.is_error && h("span.tag.error", "error"),
         one.new && !mark && h("span.tag.new", "new"),
         h("small", [one.ref, counted(one.tokens, "raw token")].filter(Boolean).join(" · "))),
-      clipped(one.text));
+      clipped(one.text),
+      one.images.map(image));
   };
   const page = (end) => {
     const start = Math.max(0, end - PAGE);
@@ -100,6 +105,12 @@ function parts(list, mark = "") {
     return h("div", earlier, list.slice(start, end).map((one, at) => part(one, start + at)));
   };
   return page(list.length);
+}
+
+/** An image elsewhere is named and not loaded, since its site would learn of this page. */
+function image(url) {
+  if (!/^data:image\/(png|jpeg|gif|webp);base64,/.test(url)) return h("small", `Image: ${url.slice(0, 300)}`);
+  return Object.assign(h("img"), { src: url, alt: "An image in this message", loading: "lazy" });
 }
 
 function changes(added, removed) {
@@ -127,6 +138,8 @@ function sideWork({ subtasks, reads, seconds }) {
     h("header", h("b", `${at + 1}. ${question}`), h(finding?.status === "answered" ? "span.tag.new" : "span.tag", finding?.status ?? "running")),
     track,
     finding?.answer && clipped(finding.answer, 300),
+    finding?.quotes.map((quote) => h("blockquote", quote.heading && h("small", quote.heading), clipped(quote.text))),
+    finding?.assumptions.map((assumption) => h("p.soft", `Assumes: ${assumption}`)),
     finding?.detail && h("p.soft", finding.detail),
     finding?.conflicts_with.length && h("p.warning", `Conflicts with subtask ${finding.conflicts_with.map((at) => at + 1).join(", ")}.`));
   const track = (took) => h("div.track",

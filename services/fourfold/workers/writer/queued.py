@@ -6,11 +6,10 @@ from contextlib import suppress
 from fourfold.adapters.jetstream.branches import drop_shared_bookmarks, shares_bookmarks
 from fourfold.adapters.jetstream.bus import REPLY_TO, Bus, Parcel, Response
 from fourfold.adapters.jetstream.inbox import turn_id_of
+from fourfold.adapters.jetstream.refusals import drop_refusals, user_in
 from fourfold.adapters.jetstream.store import Entry, GoneError
 from fourfold.adapters.jetstream.streams import DEAD, INBOX, KEYS, PARCELS, WORK
 from fourfold.adapters.jetstream.tombstones import last_seq, overwrite, remove, stored
-from fourfold.core.offload import offload
-from fourfold.core.text.json_reader import read_object
 from fourfold_schemas import subjects
 from fourfold_schemas.admin import Cutoff, Erase, EraseMessage, Expire
 from fourfold_schemas.branches import Adopt
@@ -34,12 +33,12 @@ class QueuedCopies:
         try:
             parcel = Parcel.named(tenant, session, turn.headers)
             data = await self._bus.open(parcel, MAX_BODY_BYTES) if parcel else turn.data
-            user = (await offload(len(data), read_object, data)).get("user")
+            user = await user_in(data)
         except (FourfoldError, GoneError) as error:
             if isinstance(error, FourfoldError) and error.error.transient:
                 raise
             user = None
-        return Key.session(tenant, session, user if isinstance(user, str) else None)
+        return Key.session(tenant, session, user)
 
     async def drop_turns(self, key: Key, through: int) -> None:
         """Refuse a session's queued turns. A caller that got no answer would publish its turn again."""
@@ -75,6 +74,8 @@ class QueuedCopies:
         for name in {key.parcels for key in erased}:
             await remove(self._store, DEAD, subjects.dead(subjects.turns(tenant, name)), cut[DEAD])
             await remove(self._store, PARCELS, subjects.parcels(tenant, name, ">"), cut[PARCELS])
+            await drop_refusals(self._store, f"{tenant}.*.session.{name}")
+        await drop_refusals(self._store, pattern)
         await self._drop_keys(pattern, cut[KEYS])
 
     async def _drop_keys(self, pattern: str, through: int) -> None:

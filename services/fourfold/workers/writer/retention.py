@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 from fourfold.adapters.jetstream.bus import Bus
 from fourfold.adapters.jetstream.log import ERASED, TYPE
+from fourfold.adapters.jetstream.refusals import expire_refusals
 from fourfold.adapters.jetstream.sessions import Sessions
 from fourfold.adapters.jetstream.store import ConflictError
 from fourfold.adapters.jetstream.streams import INBOX, LOG
@@ -40,6 +41,7 @@ class Retention:
 
     async def sweep(self, idle_since: datetime) -> None:
         """Queue the expiry of each idle session. In the queue, it outlives a crash halfway."""
+        await expire_refusals(self._store, idle_since)
         cut = await cutoff_now(self._store)
         for subject in await self._store.subjects(LOG, subjects.log("*.*.session.*")):
             last = await self._store.last(LOG, subject)

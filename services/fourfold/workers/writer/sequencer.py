@@ -22,6 +22,7 @@ from fourfold.adapters.jetstream.failures import is_breakdown, is_outage
 from fourfold.adapters.jetstream.flushing import NOBODY
 from fourfold.adapters.jetstream.inbox import Address, Inbox, turn_id_of
 from fourfold.adapters.jetstream.quota import Quota
+from fourfold.adapters.jetstream.refusals import note_refusal, user_in
 from fourfold.adapters.jetstream.sessions import Head, Sessions
 from fourfold.adapters.jetstream.store import PIECE_BYTES, ConflictError, Entry, GoneError
 from fourfold.adapters.jetstream.streams import INBOX
@@ -146,14 +147,14 @@ class Sequencer:
 
     async def _take(self, address: Address, head: Head | None, entry: Entry) -> Head | None:
         """Store, preview, repeat or refuse one input. One that the writer cannot bear is set aside."""
-        digest = ""
+        digest, user = "", None
         waited = (datetime.now(UTC) - entry.time).total_seconds() > self._settings.ack_wait
         try:
             async with self._room_for(address, entry), self._attempts.trying(entry, again=waited) as tally:
                 if tally.deaths >= MAX_DEATHS:
                     raise ProcessKilled
                 turn = await self._inbox.read(address, entry)
-                size, now = _size(entry), datetime.now(UTC)
+                size, now, user = _size(entry), datetime.now(UTC), turn.user
                 ticket = await offload(size, ticket_for, turn, entry.seq, now, self._settings.turn_timeout)
                 digest = ticket.digest
                 if turn.mode == "preview":  # It commits nothing, so no refused commit would show that `head` is behind.
@@ -187,9 +188,9 @@ class Sequencer:
             return head
         except Exception as error:
             if is_breakdown(error):  # A retry would only hold up the session.
-                await self._refuse(address, entry, await self._set_aside(entry, error), digest)
+                await self._refuse(address, entry, await self._set_aside(entry, error), digest, user)
             elif isinstance(error, FourfoldError) and not is_outage(error):
-                await self._refuse(address, entry, error, digest)
+                await self._refuse(address, entry, error, digest, user)
             else:
                 raise
             return head
@@ -234,8 +235,12 @@ class Sequencer:
             address.tenant, address.session, reply_for(then.state, then.event), digest, entry.seq
         )
 
-    async def _refuse(self, address: Address, entry: Entry, refusal: FourfoldError, digest: str) -> None:
+    async def _refuse(
+        self, address: Address, entry: Entry, refusal: FourfoldError, digest: str, user: str | None = None
+    ) -> None:
         reply = ErrorReply(turn_id=turn_id_of(entry), error=refusal.error)
+        user = user or await user_in(entry.data)
+        await note_refusal(self._sessions, address.tenant, address.session, user, reply, entry.seq)
         await self._progress.reply(address.tenant, address.session, reply, digest, entry.seq)
 
 

@@ -1,0 +1,1 @@
+"""A tenant's usage, summed from its log as it grows."""
