@@ -1,6 +1,8 @@
 """`fourfold demo`: one support conversation under a tight budget."""
 
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from rich.console import Console
@@ -21,13 +23,20 @@ from fourfold_schemas.blocks import ResultBlock
 def play(every_window: bool) -> None:
     console = Console(highlight=False)
     console.print("Starting NATS, the index, the four workers and the gateway. The assistant's replies are scripted.")
+    with private_service() as url, Client(url) as client:
+        _converse(console, client, every_window)
+
+
+@contextmanager
+def private_service() -> Iterator[str]:
+    """The URL of a stack that keeps to a temporary folder and calls no model, whatever the environment says."""
     with tempfile.TemporaryDirectory(prefix="fourfold-demo-") as folder:
-        # The demo keeps to its own folder and calls no model, whatever the environment says.
         own: dict[str, object] = {"api_keys": {}}
         own |= dict.fromkeys(["model", "qdrant_url", *(name for name in Settings.model_fields if "nats_" in name)])
         settings = load_settings(data=Path(folder), host="127.0.0.1", port=0, replicas=1).model_copy(update=own)
-        with in_background(settings) as service, Client(service.url) as client:
-            _converse(console, client, every_window)
+        with in_background(settings) as service:
+            assert service.url
+            yield service.url
 
 
 def _converse(console: Console, client: Client, every_window: bool) -> None:
