@@ -1,7 +1,7 @@
 """Search results as candidates for the window."""
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import datetime
 
 from fourfold.core.ports import Payload
@@ -11,6 +11,7 @@ from fourfold.core.select.message_points import said_at
 from fourfold.core.select.payloads import MessagePayload, PassagePayload
 from fourfold.core.select.pieces import STEP
 from fourfold.core.select.retrieval import SearchResult
+from fourfold.core.select.widening import FEW
 from fourfold.core.text.credentials import CARD, CREDENTIAL
 from fourfold.core.window.attachments import sized
 from fourfold.core.window.recollection import Recollection
@@ -18,8 +19,8 @@ from fourfold_schemas.selection import Hit
 
 OUTSIDE_TOKENS, SHOWN_TOKENS = 2400, 600
 """The text that is proposed for one turn, from outside the window and from inside. The compressor takes part."""
-_COMPANION_TOKENS = 40
-"""What a message may take that is only there for another's sake."""
+_COMPANION_TOKENS, _CROWDED_TOKENS = 40, 24
+"""What a message may take that is only there for another's sake: among few hits, and among many."""
 
 
 def hit_id(point: int, payload: Payload) -> str:
@@ -32,18 +33,19 @@ def point_of(id: str) -> int:
     return int(id.partition(".")[0], 16)
 
 
-def recalled(found: Iterable[SearchResult[MessagePayload]], source: str, now: datetime | None = None) -> list[Hit]:
+def recalled(found: Sequence[SearchResult[MessagePayload]], source: str, now: datetime | None = None) -> list[Hit]:
     """`source` labels this session: only its own messages have references."""
     hits: list[Hit] = []
     left, so_far = {False: OUTSIDE_TOKENS, True: SHOWN_TOKENS}, Recollection()
     made: dict[tuple[int, bool, bool], Hit] = {}
+    tokens_each = _COMPANION_TOKENS if len(found) <= FEW else _CROWDED_TOKENS
     for one in found:
         if left[one.shown] <= 0:
             continue
         lines = {line.id: line for line in sorted(one.lines, key=lambda line: (line.whole, line.unanswered))}
         for line in lines.values():
             if (form := (line.id, line.whole, line.unanswered)) not in made:
-                made[form] = _line(line, source)
+                made[form] = _line(line, source, tokens_each)
         forms = {id: made[id, line.whole, line.unanswered] for id, line in lines.items()}
         own = forms.pop(one.id)
         # A new correction makes a new hit of it, even for a window that shows the message already.
@@ -56,9 +58,9 @@ def recalled(found: Iterable[SearchResult[MessagePayload]], source: str, now: da
     return hits
 
 
-def _line(line: RecalledPiece, source: str) -> Hit:
+def _line(line: RecalledPiece, source: str, tokens: int) -> Hit:
     payload = line.payload
-    text = payload["text"] if line.whole else abridged(payload["text"], _COMPANION_TOKENS)
+    text = payload["text"] if line.whole else abridged(payload["text"], tokens)
     own = payload["source"] == source
     return sized(
         Hit(

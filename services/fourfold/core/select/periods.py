@@ -15,6 +15,8 @@ _NAMED = re.compile(
     r"(?: (\d\d?)(?:st|nd|rd|th)?\b)?(?:,? ?(\d{4}))?",
     re.IGNORECASE,
 )
+_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
+_LAST_WEEKDAY = re.compile(rf"\blast ({'|'.join(_WEEKDAYS)})\b", re.IGNORECASE)
 _AGO = re.compile(rf"\b(?:(\d{{1,3}}|{'|'.join(_COUNTS)}) (day|week|month)s? ago|last (week|month)|yesterday)\b", re.I)
 
 
@@ -45,6 +47,9 @@ def period_in(text: str, today: date) -> Period | None:
         for match in _NAMED.finditer(text):
             if match[2] != "may" or match[0] != "may":
                 return _named(match, today)
+        if match := _LAST_WEEKDAY.search(text):
+            day = today - timedelta((today.weekday() - _WEEKDAYS.index(match[1].lower()) - 1) % 7 + 1)
+            return Period(day, day)
         if match := _AGO.search(text):
             unit = _DAYS_IN[(match[2] or match[3] or "day").lower()]
             word = (match[1] or "1").lower()

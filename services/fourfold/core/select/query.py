@@ -34,6 +34,7 @@ _GATHERS = re.compile(
     r"|summari[sz]e|about me)\b",
     re.IGNORECASE,
 )
+_OF_THE_ASSISTANT = re.compile(r"(?<!\bdo )(?<!can )(?<!could )\b(?:you|your|we|our)\b|\bremind\b", re.IGNORECASE)
 _ASKS = re.compile(
     r"[?？¿؟]|[吗呢か까]\W*$|^\W*(?:wh(?:at|en|ere|ich|o|y)s?|how|did|(?:do|am|can|have) i"
     r"|tell|list|summari[sz]e|suggest|recommend)\b|\b(?:remind|remember|recall)\b",
@@ -77,6 +78,11 @@ class Query:
     @cached_property
     def kinds(self) -> set[Cue]:
         return kinds_asked(self.text)
+
+    @cached_property
+    def is_about_self(self) -> bool:
+        """It asks about the person's own life, and not about what the assistant told them."""
+        return (self.looks_back or self.seeks_advice) and not (self.by_model or _OF_THE_ASSISTANT.search(self.text))
 
     def keywords(self) -> dict[int, float]:
         weights = dict.fromkeys(map(term_id, terms(self.context)), CONTEXT_WEIGHT)

@@ -78,6 +78,9 @@ class Restraint:
         That is within this session, and when the question is about one of the speakers by name.
         """
         gathers, is_own = self.query.gathers or self.query.by_model, one.payload["source"] == self.own
+        is_reply = (one.payload["voice"], best.payload["voice"]) == ("assistant", "user")
+        if is_reply and self.query.is_about_self and not self.speakers:
+            return False  # One that matters comes with the message that it answers.
         if self.speakers or self._is_dated(one) or (is_own and (gathers or top < _CLEAR)):
             return True
         relevance = self._relevance(one)

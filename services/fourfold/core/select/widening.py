@@ -12,8 +12,8 @@ from fourfold.core.text.keywords import term_id, terms
 
 SEARCHED_FROM = 4
 """Each of this many strong hits has its own search for updates. The rest share what those find."""
-_FEW = 8
-"""With no more hits than this there is room for every reply, even to mere talk."""
+FEW, _IN_FULL = 8, 2
+"""With few hits there is room for every reply, even to mere talk. With more, only the best get those."""
 _UPDATES = 12
 _MENTIONS = 40
 
@@ -32,8 +32,8 @@ class Widening:
         exchanges = self.exchanges
         exchanges.read_around(hits)
         leading = [point for point, strong in hits.items() if strong][:SEARCHED_FROM]
-        few = len(hits) <= _FEW
-        found = {point: exchanges.around(point, full=few or point in leading) for point in hits}
+        few = len(hits) <= FEW
+        found = {point: exchanges.around(point, full=few or point in leading[:_IN_FULL]) for point in hits}
         stated = {point: list(dict.fromkeys(self._persons([line.id for line in found[point]]))) for point in hits}
         starts = [said for point in leading for said in stated[point][:1]]
         updates = self._updates([said for point in hits for said in stated[point]], starts, related)
