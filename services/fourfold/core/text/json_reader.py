@@ -6,6 +6,7 @@ from math import inf
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic_core import from_json
 
 from fourfold_schemas.base import Json
@@ -13,6 +14,7 @@ from fourfold_schemas.errors import ErrorType, FourfoldError
 from fourfold_schemas.turns import MAX_BODY_BYTES, MAX_NESTING, MAX_VALUES
 
 SPARE = 65_536
+_STRIDE = 2**18
 
 # Set on the peak memory of turns with a million values, and with 100,000 messages.
 _VALUE_BYTES, _FREE_VALUES = 64, 512
@@ -64,7 +66,9 @@ def weight_of(data: bytes) -> int:
 
 def _values(data: bytes, few: int) -> int:
     """How many values there are. Up to `few`, a quick bound serves."""
-    if (bound := 1 + data.count(b",") + data.count(b"[") + data.count(b"{")) <= few:
+    codes = np.frombuffer(data, np.uint8)
+    bound = 1 + sum(_marks(codes[at : at + _STRIDE + 2]) for at in range(0, len(data), _STRIDE))
+    if bound <= few:
         return bound
     # With escapes gone, every quote opens or closes a string. Each scalar leaves a mark, so `[]` is an empty list.
     marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_SCALARS, _UNSEEN)
@@ -72,6 +76,14 @@ def _values(data: bytes, few: int) -> int:
     outside = codes[~np.logical_xor.accumulate(codes == ord('"'))].tobytes()
     filled = outside.count(b"[") + outside.count(b"{") - outside.count(b"[]") - outside.count(b"{}")
     return 1 + outside.count(b",") + filled
+
+
+def _marks(codes: NDArray[np.uint8]) -> int:
+    """Commas and openings in the first `_STRIDE` bytes. One just before a backslash is in a string, and is left out."""
+    marks, escapes = (codes == ord(",")) | (codes | 0x20 == ord("{")), codes == ord("\\")  # `[` is `{` but for a bit.
+    escapes[:-1] |= escapes[1:] & (codes[:-1] == ord(" "))
+    marks[:-1] &= ~escapes[1:]
+    return int(np.count_nonzero(marks[:_STRIDE]))
 
 
 def _parsed(data: bytes) -> Any:
