@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test bench chaos limits fuzz k8s-check schemas
+.PHONY: setup demo test frameworks bench chaos limits fuzz k8s-check schemas
 
 setup: .venv/installed
 
@@ -23,6 +23,11 @@ test: setup
 
 schemas: setup
 	$(BIN)/python -m fourfold_schemas.generate
+
+frameworks: setup
+	$(BIN)/uv venv --quiet --allow-existing --python .venv .venv-frameworks
+	$(BIN)/uv pip install --quiet --python .venv-frameworks --group frameworks
+	$(BIN)/pytest -q -s tests/frameworks/recipes.py $(ARGS)
 
 bench: setup
 	$(BIN)/uv pip install --quiet --python .venv --editable . --group peers

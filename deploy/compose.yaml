@@ -9,6 +9,9 @@ x-settings: &settings
 
 x-model: &model
   FOURFOLD_MODEL:
+  FOURFOLD_MODEL_API:
+  FOURFOLD_MODEL_URL:
+  FOURFOLD_MODEL_API_KEY:
   ANTHROPIC_API_KEY:
 
 x-role: &role
@@ -67,6 +70,7 @@ services:
     environment:
       <<: *settings
       FOURFOLD_API_KEYS: ${FOURFOLD_API_KEYS:?set it to tenant:key,tenant:key}
+      FOURFOLD_OPENAI_UPSTREAM_URL:
     ports: ["127.0.0.1:8400:8400"]
 
   writer:

@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 
 import anthropic
+import openai
 import pytest
 import typer
 
@@ -16,20 +17,25 @@ from fourfold_schemas.turns import Turn
 
 ROOT = Path(__file__).parents[2]
 PAGES = {path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+RECIPES = ROOT / "docs/frameworks.md"
+"""Its examples need the frameworks, so `make frameworks` runs them."""
 
 
 def blocks(text, *languages):
     return re.findall(rf"^```(?:{'|'.join(languages)})\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(PAGES[page], "python")], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if page != RECIPES and blocks(PAGES[page], "python")], ids=lambda page: page.name
+)
 def test_python_examples_run(page, service, model_server, monkeypatch):
     model_server.reset(lambda request: "OK")
     monkeypatch.setenv("FOURFOLD_URL", service.url)
     monkeypatch.setenv("NATS_URL", service.nats_url)
     monkeypatch.setenv("ANTHROPIC_BASE_URL", model_server.url)
     monkeypatch.setenv("ANTHROPIC_API_KEY", model_server.key)
-    names = {"anthropic": anthropic, "client": Client()}
+    monkeypatch.setenv("OPENAI_API_KEY", model_server.key)
+    names = {"anthropic": anthropic, "openai": openai, "client": Client()}
     for code in blocks(PAGES[page], "python"):
         exec(code.replace("http://127.0.0.1:8400", service.url), names)
     assert model_server.rejected == []
