@@ -6,7 +6,7 @@ from pydantic import Field
 
 from fourfold_schemas.base import Format, Frozen, Json, Time
 from fourfold_schemas.errors import Error
-from fourfold_schemas.handover import Note
+from fourfold_schemas.handover import Note, NoteCost
 from fourfold_schemas.isolation import Finding, Subtask
 from fourfold_schemas.messages import Message
 from fourfold_schemas.numbers import Numbers
@@ -179,6 +179,8 @@ class Noted(Frozen):
 
     type: Literal["noted"] = "noted"
     note: Note
+    cost: NoteCost | None = None
+    """If the caller paid for it. It is recorded even if the answer gave no new note."""
 
 
 class Withdrawn(Frozen):
@@ -255,6 +257,8 @@ class State(Frozen):
     context: Surroundings | None = None
     ahead: Note | None = None
     """The latest note that a model wrote."""
+    note_costs: tuple[NoteCost, ...] = ()
+    """Those that no receipt has had yet."""
     open: OpenTurn | None = None
     recent: tuple[Outcome, ...] = ()
     withdrawn: Numbers = Numbers()

@@ -37,6 +37,8 @@ class Noting(Strict):
     """The size that it aims at. It is less under a tight budget."""
     instructions: str = Field(default="", max_length=8000)
     """Added to the prompt when a model writes the note."""
+    by: Literal["service", "conversation"] = "service"
+    """Who writes it: `FOURFOLD_MODEL`, or on a drop-in endpoint the conversation's own, at the caller's cost."""
 
 
 class Policy(Strict):

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import SkipValidation
 
 from fourfold_schemas.base import Frozen
+from fourfold_schemas.handover import NoteCost
 
 Claim = Literal["system", "tools", "memories", "passages", "history", "turn", "reply"]
 Move = Literal["write", "select", "compress", "isolate"]
@@ -70,6 +71,8 @@ class Receipt(Frozen):
     reason: str | None = None
     """Why it was rewritten."""
     warnings: tuple[str, ...] = ()
+    note_costs: tuple[NoteCost, ...] = ()
+    """The requests for a note that the conversation's own model has answered since the previous window."""
 
     @property
     def tokens(self) -> int:

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from fourfold_schemas.base import Frozen, Time
 from fourfold_schemas.errors import Error
-from fourfold_schemas.handover import Note
+from fourfold_schemas.handover import Note, NoteCost
 from fourfold_schemas.isolation import Finding
 from fourfold_schemas.log import Accepted, Ticket
 from fourfold_schemas.selection import Selection
@@ -109,3 +109,4 @@ class CommitNote(Task):
     worker, topic = "writer", "note"
     seq: int
     note: Note
+    cost: NoteCost | None = None

@@ -36,6 +36,14 @@ class Position(Frozen):
         return f"step-{self.step + 1}"
 
 
+class Redo(Frozen):
+    """A turn that took passing text for a message, or the reverse."""
+
+    turn_id: str
+    first: int
+    """The place of its first message in the history."""
+
+
 class Bookmark(Frozen):
     """Filed under the hash of a history, or of a history and the reply that it got."""
 
@@ -57,6 +65,9 @@ class Bookmark(Frozen):
     """The history is a shorter one, which the client put in place of the session as it stood here."""
     summarised: bool = False
     """The client has just asked for a summary."""
+    passing: str = ""
+    """Where the client puts text that it drops from its next request."""
+    redo: Redo | None = None
 
 
 class Bookmarks:

@@ -11,6 +11,7 @@ from fourfold.core.window.frame import tool_name
 from fourfold.proxy.apis.base import Api, Asked, within
 from fourfold.proxy.compaction import asks_for_summary
 from fourfold.proxy.history import fingerprint, prefixes, prompt_print
+from fourfold.proxy.passing import TAIL, Passing, candidates
 from fourfold.settings import Settings
 from fourfold_schemas.base import Json
 from fourfold_schemas.branches import MAX_ROOT, OPENING
@@ -49,6 +50,9 @@ class ClientRequest:
     summarises: bool
     messages: list[Json]
     prefixes: dict[int, str]
+    passing: dict[str, Passing]
+    readings: dict[str, str]
+    """The history's hash without each of `passing`, and under the empty name with all of it."""
     prompt: str
     """A hash of the system prompt and tools."""
 
@@ -71,11 +75,17 @@ class ClientRequest:
     def prompt_fields(self) -> Json:
         return {"system": self.asked.system or [], "tools": self.asked.tools}
 
+    def root_without(self, place: str) -> Key:
+        """The root of the next request, if the text at this place is dropped from it."""
+        if self.named or not place or len(self.messages) > TAIL:
+            return self.root_key
+        return replace(self, root=OPENING + prefixes(self.caller, self.passing[place].tail, {})[0][1]).root_key
+
     def check(self, place: int) -> None:
         self.api.check_at(self.messages, place, self.asked.first)
 
     def before_login(self) -> "ClientRequest":
-        return replace(self, user=None, caller=self.guest, prefixes=prefixes(self.guest, self.messages))
+        return replace(self, user=None, caller=self.guest, prefixes=prefixes(self.guest, self.messages, {})[0])
 
 
 def read_call(api: Api, data: bytes, headers: Mapping[str, str], tenant: str, settings: Settings) -> ClientRequest:
@@ -93,7 +103,8 @@ def read_call(api: Api, data: bytes, headers: Mapping[str, str], tenant: str, se
     # A session has one format, so the histories of two APIs must not match.
     whose = credential if api.format == "anthropic" else [api.format, credential, headers.get("api-key")]
     caller = fingerprint(tenant, whose, user, scope, session)
-    hashes = prefixes(caller, asked.messages)
+    passing = candidates(api, asked.messages)
+    hashes, readings = prefixes(caller, asked.messages, {place: one.tail for place, one in passing.items()})
     return ClientRequest(
         api=api,
         body=body,
@@ -111,6 +122,8 @@ def read_call(api: Api, data: bytes, headers: Mapping[str, str], tenant: str, se
         summarises=asks_for_summary(body | {"messages": asked.messages + asked.prefill}),
         messages=asked.messages,
         prefixes=hashes,
+        passing=passing,
+        readings=readings | {"": hashes[len(asked.messages)]},
         prompt=prompt_print(asked.system, asked.tools),
     )
 

@@ -6,35 +6,24 @@ same body, which makes a retry safe, and refuses any other, which is the signal 
 
 import asyncio
 import secrets
-from dataclasses import dataclass
+from collections.abc import Iterator
 from itertools import takewhile
 
-from fourfold.adapters.background import Spawn
-from fourfold.adapters.jetstream.bus import Bus
-from fourfold.adapters.jetstream.sessions import Sessions
+from fourfold.adapters.jetstream.sessions import Head
 from fourfold.adapters.jetstream.store import ConflictError
 from fourfold.core.offload import offload
-from fourfold.proxy.bookmarks import Bookmark, Bookmarks, Position
+from fourfold.proxy.bookmarks import Bookmark, Bookmarks, Position, Redo
 from fourfold.proxy.call import QUICKER, ClientRequest
 from fourfold.proxy.compaction import UNCUT, before_request, is_shortened, may_be_summary
 from fourfold.proxy.history import fingerprint, reply_print, thinking_print
+from fourfold.proxy.passing import TAIL, candidates
+from fourfold.proxy.pipeline import Pipeline
 from fourfold.proxy.stored import StoredSessions
-from fourfold.settings import Settings
 from fourfold_schemas.base import Json
 from fourfold_schemas.branches import apart_id, branch_id, root_of
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.policy import Policy
 from fourfold_schemas.turns import Mode, Turn, Usage
-
-
-@dataclass(frozen=True)
-class Pipeline:
-    """Where the proxy publishes turns, and reads what became of them."""
-
-    settings: Settings
-    bus: Bus
-    sessions: Sessions
-    spawn: Spawn
 
 
 class Conversation:
@@ -50,6 +39,11 @@ class Conversation:
         """The bookmark that the history has reached, and the place of the reply to it if the session may lack that."""
         self._extra: Json = {}
         """Fields for the next turn only."""
+        self._first = 0
+        """The place of the first message that the session lacks."""
+        self._passing = ""
+        """Where the client puts text that it drops from its next request."""
+        self._redo: Redo | None = None
         self.point = Position(session=call.root)
 
     async def open(self) -> Json:
@@ -58,18 +52,23 @@ class Conversation:
         new, usage = await self._resume()
         if call.summarises:
             return await self._for_summary(new, usage)
-        unsure = call.named and (self._resumed is None or self._resumed[0].opening)
+        unsure = call.named and (self._resumed is None or self._resumed[0].opening) and "replaces" not in self._extra
         earlier = await self._marks.get(self._history) if call.retrieves or unsure else None
         compacts = (earlier.compacts if earlier else await self._compacted(new)) if unsure else None
         if compacts and await self._stored.outcome(compacts):
             self.point, self._extra, self._resumed = compacts, {"compacted": True}, None
+            self._history = call.prefixes[len(call.messages)]
             new, usage = self._since(0), None
         opening = not self.point.step
         again = call.retrieves and earlier and (opening or root_of(earlier.point.session) == self._root)
         answered = earlier.answered if earlier and again else ""
         free = not opening or await self._marks.claim(call.caller, unused=not await self._stored.head(call.root))
+        is_plain = not self._extra.keys() - {"context"}
         window = await self._publish(new, usage, "window", aside=answered or ("" if free else "taken"))
-        self._opened = Bookmark(point=self.point, answered=answered, opening=opening, compacts=compacts)
+        self._opened = Bookmark(
+            point=self.point, answered=answered, opening=opening, compacts=compacts, passing=self._passing
+        )
+        self._redo = Redo(turn_id=self.point.turn_id, first=self._first) if is_plain else None
         return window
 
     async def preview(self) -> Json:
@@ -78,7 +77,13 @@ class Conversation:
         if not (self.point.step and await self._stored.is_last(self.point)):
             # The session holds turns that are not this history's, so a session that never exists stands in.
             self.point, new, usage = Position(session=branch_id(self._call.root, "preview")), self._since(0), None
+            self._extra = {}
         return await self._stored.submit(self.point.session, self._turn(new, usage, "preview"))
+
+    async def head(self) -> Head | None:
+        """The session, if the latest window is still its own."""
+        is_ours = self._opened and await self._stored.is_last(self.point)
+        return await self._stored.head(self.point.session) if is_ours else None
 
     async def hide(self, reply: list[Json], usage: Usage | None, mode: Mode) -> Json:
         """Publish a reply that the client will not send back as it is. A window has its own tools' results."""
@@ -92,12 +97,14 @@ class Conversation:
         if opened:
             usage = None if opened.hidden else usage
             reply = Bookmark(point=self.point, usage=usage, hidden=opened.hidden, thinking=thinking_print(shown))
+            reply = reply.model_copy(update={"opening": opened.opening, "passing": self._passing})
             history = opened.model_copy(update={"usage": usage, "answered": secrets.token_hex(8)})
-            name = fingerprint(self._history, reply_print(shown))
+            said = reply_print(shown)
             await asyncio.gather(
                 self._marks.put(self._history, history),
-                self._put_opening(name, reply) if opened.opening else self._marks.put(name, reply),
+                self._put_reply(self._marks, fingerprint(self._history, said), reply),
                 self._put_latest(),
+                *(self._put_reply(marks, fingerprint(name, said), mark) for marks, name, mark in self._readings(reply)),
             )
 
     def abandon(self) -> None:
@@ -115,14 +122,22 @@ class Conversation:
         """The default is left unsaid, since a turn's digest counts what it says."""
         return {} if (format := self._call.api.format) == "anthropic" else {"format": format}
 
-    async def _put_opening(self, name: str, reply: Bookmark) -> None:
-        reply = reply.model_copy(update={"opening": True})
+    def _readings(self, reply: Bookmark) -> Iterator[tuple[Bookmarks, str, Bookmark]]:
+        """The other ways in which the next request may give this history. Each means that the turn is made again."""
+        call = self._call
+        for place, name in call.readings.items() if self._redo else ():
+            is_new = len(call.messages) - self._first >= (TAIL if place.startswith("earlier") else 1)
+            if name != self._history and is_new:
+                marks = Bookmarks(self._pipeline.bus.store, call.root_without(place))
+                yield marks, name, reply.model_copy(update={"passing": place, "redo": self._redo})
+
+    async def _put_reply(self, marks: Bookmarks, name: str, reply: Bookmark) -> None:
         try:
-            await self._marks.put(name, reply, first=True)
+            await marks.put(name, reply, first=reply.opening)
         except ConflictError:
-            other = await self._marks.get(name)
+            other = await marks.get(name)
             waits = other and (other.point == reply.point or await self._stored.is_last(other.point))
-            await self._marks.put(name, reply.model_copy(update={"shared": bool(waits)}))
+            await marks.put(name, reply.model_copy(update={"shared": bool(waits)}))
 
     def _latest_names(self) -> tuple[str, str]:
         """Under a session header, the last point of this kind of request, and of any kind that went on for a while."""
@@ -175,8 +190,12 @@ class Conversation:
             guest = await offload(call.size // QUICKER, call.before_login)
             found = await self._reach(guest, self._marks)
             found = found or await self._reach(guest, Bookmarks(self._pipeline.bus.store, guest.root_key))
-            self._extra = {"user": call.user} if found else {}
-        return found or (self._since(0), None)
+            self._extra |= {"user": call.user} if found else {}
+        new, usage = found or (self._since(0), None)
+        if self._passing and new and not call.summarises and (passing := candidates(call.api, new).get(self._passing)):
+            self._extra["context"], self._history = passing.text, call.readings.get(self._passing, self._history)
+            new = new[:-TAIL] + passing.tail
+        return new, usage
 
     async def _reach(self, call: ClientRequest, marks: Bookmarks) -> tuple[list[Json], Usage | None] | None:
         api, messages = call.api, call.messages
@@ -189,13 +208,18 @@ class Conversation:
             reply = api.reply_blocks(messages, length) if replied else None
             mark, holds_reply, trusted = await _bookmark(marks, call.prefixes[length], reply)
             if mark and await self._stored.outcome(mark.point):
-                self.point, new = mark.point, self._since(length + replied * holds_reply)
+                self.point, self._passing = mark.point, mark.passing
+                if mark.redo:
+                    self._resumed, self._extra = (mark, None), {"replaces": mark.redo.turn_id}
+                    return api.from_elsewhere(self._since(mark.redo.first)), None
+                new = self._since(length + replied * holds_reply)
                 self._resumed = mark, None if holds_reply else length
                 kept = len(list(takewhile(api.is_reply, new))) if trusted else 0
                 return [*new[:kept], *api.from_elsewhere(new[kept:])], mark.usage
         return None
 
     def _since(self, length: int) -> list[Json]:
+        self._first = length
         for place in range(length, len(self._call.messages)):
             self._call.check(place)
         return self._call.messages[length:] if length else self._call.api.imported(self._call.messages)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from functools import partial
 from urllib.parse import quote
 
 import httpx2
@@ -16,6 +17,7 @@ from fourfold.proxy.apis.base import MALFORMED
 from fourfold.proxy.call import SESSION, ClientRequest
 from fourfold.proxy.conversation import Conversation
 from fourfold.proxy.errors import error_body
+from fourfold.proxy.pipeline import Pipeline
 from fourfold.proxy.upstream import Upstream, passed_on
 from fourfold_schemas.base import Json
 from fourfold_schemas.errors import FourfoldError
@@ -29,10 +31,10 @@ class Exchange:
     """Raises `FourfoldError` only while the client has been sent nothing. After that, a failure is an event."""
 
     def __init__(
-        self, conversation: Conversation, upstream: Upstream, request: Request, call: ClientRequest, send: Send
+        self, pipeline: Pipeline, upstream: Upstream, request: Request, call: ClientRequest, send: Send
     ) -> None:
         self._request, self._call, self._api, self._send = request, call, call.api, send
-        self._conversation, self._upstream = conversation, upstream
+        self._pipeline, self._conversation, self._upstream = pipeline, Conversation(pipeline, call), upstream
         self._relay = call.api.relay(call.body, call.asked)
         self._streaming = False
 
@@ -63,7 +65,9 @@ class Exchange:
         # A model that has seen the recall tool in its history may call it where it is held back.
         recall = {DEFINITIONS["recall"]["name"]} if "recall" in call.policy.own_tools else set()
         relay.own = (_names(window) | recall) - _names(call.body)
-        async with self._upstream.post(self._api, self._request, body) as response:
+        post = partial(self._upstream.post, self._api, self._request)
+        head = await conversation.head() if call.policy.note.by == "conversation" else None
+        async with post(body) as response:
             try:
                 if (reply := await self._receive(response)) is None:
                     return None
@@ -78,6 +82,8 @@ class Exchange:
         if relay.rounds or said.calls_ours:
             await conversation.hide(said.messages, said.usage, "append")
         await conversation.close(shown, said.usage)
+        if head:
+            self._pipeline.spawn(self._pipeline.notes.write(head, self._api, body, post))
         if self._streaming:
             await self._write(relay.closing(reply))
         else:

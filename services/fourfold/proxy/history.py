@@ -2,12 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import orjson
 
 from fourfold.core.window.content import as_blocks
+from fourfold.proxy.passing import TAIL
 from fourfold_schemas.base import Json
 from fourfold_schemas.blocks import CallBlock, TextBlock, ThinkingBlock
 
@@ -19,14 +20,24 @@ def fingerprint(*values: Any) -> str:
     return hashlib.sha256(_encoded(values)).hexdigest()[:32]
 
 
-def prefixes(seed: str, messages: Sequence[Json]) -> dict[int, str]:
-    """The hash of `messages[:length]` by length: of the first message, and of the latest prefixes."""
-    running, hashes = hashlib.sha256(seed.encode()), {}
+def prefixes(
+    seed: str, messages: Sequence[Json], tails: Mapping[str, Sequence[Json]]
+) -> tuple[dict[int, str], dict[str, str]]:
+    """The hash of `messages[:length]` by length: of the first message, and of the latest prefixes.
+
+    With them comes the hash of the whole history with each of `tails` in place of its own.
+    """
+    running, hashes, others = hashlib.sha256(seed.encode()), {}, {}
     for length, message in enumerate(messages, 1):
+        if length == max(1, len(messages) - TAIL + 1):
+            for name, tail in tails.items():
+                other = running.copy()
+                other.update(b"".join(_encoded(_bare(message)) for message in tail))
+                others[name] = other.hexdigest()[:32]
         running.update(_encoded(_bare(message)))
         if length == 1 or length >= len(messages) - LOOKBACK:
             hashes[length] = running.hexdigest()[:32]
-    return hashes
+    return hashes, others
 
 
 def prompt_print(system: Any, tools: Iterable[Json]) -> str:
@@ -49,6 +60,8 @@ def thinking_print(content: Any) -> str:
 def _bare(item: Json) -> Json:
     """A message or a block, with string content as one text block."""
     item = _without_noise(item)
+    if item.get("type") == "input_text":
+        item["type"] = TextBlock.TYPE
     if "content" in item:
         item["content"] = _content(item["content"])
     return item

@@ -14,9 +14,9 @@ from fourfold.core.offload import offload
 from fourfold.proxy.apis import CHAT, MESSAGES, RESPONSES
 from fourfold.proxy.apis.base import Api
 from fourfold.proxy.call import QUICKER, read_call
-from fourfold.proxy.conversation import Conversation, Pipeline
 from fourfold.proxy.errors import error_response
 from fourfold.proxy.exchange import Exchange
+from fourfold.proxy.pipeline import Pipeline
 from fourfold.proxy.upstream import Upstream
 from fourfold_schemas.errors import FourfoldError
 
@@ -84,7 +84,7 @@ class _Relayed(Response):
         tenant, settings = request.scope["tenant"], self._pipeline.settings
         call = await offload(len(data) // QUICKER, read_call, self._api, data, request.headers, tenant, settings)
         with telemetry.move("messages", request.headers):
-            exchange = Exchange(Conversation(self._pipeline, call), self._upstream, request, call, send)
+            exchange = Exchange(self._pipeline, self._upstream, request, call, send)
             work = asyncio.ensure_future(self._work(exchange))
             left = asyncio.ensure_future(receive())  # After the body, only a disconnect can come.
             try:

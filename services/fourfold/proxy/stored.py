@@ -81,6 +81,6 @@ class StoredSessions:
         if head:
             async for message in messages_after(self._sessions, head.key, place):
                 said.append(message.published)
-                if api.reply_length(said, 0) < len(said):
+                if api.reply_length(said[-2:], 0) < len(said[-2:]):
                     break
         return reply_print(api.reply_blocks(said, 0)) if said else None

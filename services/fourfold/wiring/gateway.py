@@ -11,7 +11,7 @@ from fourfold.gateway.app import create_app
 from fourfold.gateway.context import Backend
 from fourfold.gateway.inspector_process import Replays
 from fourfold.gateway.server import serving
-from fourfold.proxy.conversation import Pipeline
+from fourfold.proxy.pipeline import Pipeline
 from fourfold.proxy.routes import drop_in_routes
 from fourfold.proxy.upstream import Upstream
 from fourfold.replay.overview.reader import Bookkeeper

@@ -61,6 +61,7 @@ def seal(
         rewritten=reason is not None,
         reason=reason,
         warnings=(*repairs, *selection.warnings, *draft.warnings),
+        note_costs=() if state.open and state.open.ticket.mode == "append" else state.note_costs,
     )
     return Windowed(
         basis=basis,

@@ -31,7 +31,8 @@ def evolve(state: State, event: Event, seq: int) -> State:
     if isinstance(event, Erased):
         return State(cursor=event.cursor)
     if isinstance(event, Noted):
-        return state.model_copy(update={"ahead": event.note})
+        costs = (*state.note_costs, event.cost) if event.cost else state.note_costs
+        return state.model_copy(update={"ahead": event.note, "note_costs": costs})
     if isinstance(event, Withdrawn):
         return after_withdrawal(state, event)
     if isinstance(event, Revised):
@@ -54,6 +55,7 @@ def evolve(state: State, event: Event, seq: int) -> State:
         case Windowed():
             window = _windowed(state.window, event, handed_out=turn.ticket.mode != "append")
             changes = _closed(state, turn.ticket, seq) | {"pending": (), "window": window}
+            changes |= {"note_costs": ()} if event.receipt.note_costs else {}
         case Failed():
             changes = _closed(state, turn.ticket, seq, retry=event.error.transient)
         case _:

@@ -60,7 +60,7 @@ def needs_of(body: Json, reply_tokens: int | None, shape: Json | None) -> Json:
 
 def around(body: Json, window: Json, last: bool) -> Json:
     request = {name: value for name, value in body.items() if name != "tools"} | window
-    if last and request.get("tool_choice") in (None, "auto"):
+    if last and request.get("tools") and request.get("tool_choice") in (None, "auto"):
         request["tool_choice"] = "none"
     return request
 

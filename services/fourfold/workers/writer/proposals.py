@@ -10,6 +10,7 @@ from fourfold.core.window.state import evolve
 from fourfold.workers.writer.progress import Progress
 from fourfold.workers.writer.sequencer import Sequencer
 from fourfold_schemas.errors import ErrorReply
+from fourfold_schemas.handover import Note
 from fourfold_schemas.log import Failed, Found, Noted, OpenTurn
 from fourfold_schemas.subjects import Key
 from fourfold_schemas.turns import Reply
@@ -59,11 +60,13 @@ class Proposals:
     async def note(self, task: CommitNote) -> None:
         async def record() -> None:
             head = await self._sessions.head(task.key)
-            newer = head.state.ahead is None or head.state.ahead.through < task.note.through
             # The commit that it was written from is gone if the session was erased meanwhile.
-            kept = newer and head.state.turns and await self._sessions.log.get(task.key, task.seq)
-            if kept and (await self._sessions.at(task.key, task.seq)).state.withdrawn == head.state.withdrawn:
-                await self._sessions.commit(head, Noted(note=task.note))
+            if not (head.state.turns and await self._sessions.log.get(task.key, task.seq)):
+                return
+            latest, then = head.state.ahead or Note(), (await self._sessions.at(task.key, task.seq)).state
+            is_kept = latest.through < task.note.through and then.withdrawn == head.state.withdrawn
+            if is_kept or task.cost:
+                await self._sessions.commit(head, Noted(note=task.note if is_kept else latest, cost=task.cost))
 
         await self._sequencer.exclusively(Address(task.key.tenant, task.key.name), record)
 

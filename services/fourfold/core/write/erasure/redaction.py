@@ -16,7 +16,7 @@ from fourfold.core.window.withdrawal import ERASED, blanked, blanked_parts
 from fourfold.core.write.erasure.wording import MASK, Wording, texts_in
 from fourfold_schemas.base import Json
 from fourfold_schemas.blocks import CallBlock, ResultBlock, ThinkingBlock
-from fourfold_schemas.handover import Carry
+from fourfold_schemas.handover import Carry, Note
 from fourfold_schemas.isolation import Finding
 from fourfold_schemas.log import Accepted, Event, Found, Joined, Noted, Plan, Prompt, Windowed, Withdrawn
 from fourfold_schemas.messages import Message
@@ -95,7 +95,7 @@ class Redactor:
                 rest = {n: self._masked(text) for n, text in event.rest.items() if n not in self._erased}
                 return event.model_copy(update={"rest": rest, "scratchpad": self._masked(event.scratchpad)})
             case Noted() if self._exposed:  # A model's note may have it in other words.
-                return None
+                return Noted(note=Note(), cost=event.cost) if event.cost else None
         return event
 
     def _accepted(self, event: Accepted) -> Accepted:
