@@ -233,3 +233,12 @@ def test_every_command_after_a_written_file_is_shown_and_a_gap_says_if_it_was_on
     )
     assert "git checkout app.py\n python fix.py) → m3 Updated 1 path" in record
     assert "left out, only reads]" in record
+
+
+def test_no_request_is_called_the_latest_once_a_rewrite_has_passed_a_newer_one():
+    requests = [f"Now review the module for lamp number {at} and report any dead code." for at in range(3)]
+    session = begun(user("Hello."), assistant("Ready."), budget=8000)
+    for request in requests:
+        session.turn([assistant("Done."), user(request)])
+        replies = list(browse(session, 30))
+        assert re.findall(r"latest message so far is m\d+, above: (.*)", handover(replies[-1])) == [request]

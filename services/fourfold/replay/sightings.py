@@ -14,7 +14,7 @@ from fourfold_schemas.log import Prompt, State
 from fourfold_schemas.window import Part
 
 NAMES = {
-    "note": "the handover note",
+    "note": "the record",
     "scratchpad": "the scratchpad",
     "recalled": "recalled turns",
     "passages": "passages",

@@ -3,7 +3,7 @@
 import base64
 import gzip
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from importlib.resources import files
 
@@ -24,7 +24,10 @@ _SPLIT = (
 _SLICE = 100_000
 """Characters encoded at once. The splitter overflows its stack on a run of about a million."""
 
-_LONGEST_TOKEN = 128
+_USUAL_TOKEN = 5
+"""Characters. Few texts have more in each token."""
+_SPARE = 32
+"""Tokens beside a cut, which the whole text may split differently."""
 
 
 @cache
@@ -57,17 +60,24 @@ def count(text: str) -> int:
 
 def head(text: str, limit: int) -> str:
     """The longest start of `text` within `limit` tokens. It never splits a character."""
-    kept: list[int] = []
-    for tokens in _slices(text[: max(limit, 0) * _LONGEST_TOKEN]):
-        kept += tokens
-        if len(kept) >= limit:
-            break
+    kept = _enough(lambda size: text[:size], limit)
     return encoding().decode(kept[:limit], errors="ignore")
 
 
 def tail(text: str, limit: int) -> str:
     """The longest end of `text` within `limit` tokens. It never splits a character."""
-    if limit <= 0:
-        return ""
-    kept = [token for tokens in _slices(text[-limit * _LONGEST_TOKEN :]) for token in tokens]
+    kept = _enough(lambda size: text[-size:], limit)
     return encoding().decode(kept[-limit:], errors="ignore")
+
+
+def _enough(end: Callable[[int], str], limit: int) -> list[int]:
+    """The tokens of one end of a text: all that there are, or more than `limit` with some to spare at the cut."""
+    if limit <= 0:
+        return []
+    size = (limit + _SPARE) * _USUAL_TOKEN
+    while True:
+        piece = end(size)
+        kept = [token for tokens in _slices(piece) for token in tokens]
+        if len(piece) < size or len(kept) >= limit + _SPARE:
+            return kept
+        size *= 4

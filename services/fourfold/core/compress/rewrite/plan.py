@@ -94,6 +94,8 @@ class Rewrite:
         is_intact = size_of(slots_of(early)) + size_of(notes) == total(slot.part for slot in head)
         if not (end and is_intact) or self.record.has_news or not any(step.is_published for step in later):
             return []
+        if any(step.speaker == "person" and not step.promised for step in early):
+            return []  # The record may call that request the latest.
         edited = files_in_use(steps)[0]
         stay = {step for step in later if step.promised or step in edited}
         limit = (

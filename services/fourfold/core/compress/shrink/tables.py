@@ -56,6 +56,8 @@ def folded(text: str) -> str:
         for table, group in groupby(rows, lambda row: row.table):
             lines += filter(None, [table, *(row.text for row in group)])
         return "\n".join(lines)
+    if text.count("\n") < _LEAST_RUN - 1:
+        return text
     for _, alike in groupby(text.split("\n"), lambda line: _NUMBERS.sub("0", line)):
         run = list(alike)
         lines += run if len(run) < _LEAST_RUN else [run[0], f"[… {len(run) - 2} similar lines …]", run[-1]]
