@@ -93,6 +93,15 @@ def test_sessions_are_listed_newest_first_in_pages_and_an_erased_one_is_gone(cli
     assert inspector.view(names[2], 1).parts[-1].text == "second life"
 
 
+def test_a_short_list_is_the_start_of_the_whole_one(client, inspector, session):
+    for n in (*range(14), 3, 13, 13, 13, 13, 13, 13, 13, 13, 13, 13, 13, 13):
+        client.turn(f"{session}-{n}", "Hello.", mode="append")
+    client.erase_session(f"{session}-12")
+    first = inspector.http.get("/v1/sessions", params={"limit": 1}).json()
+    second = inspector.http.get("/v1/sessions", params={"limit": 2, "before": first["next"]}).json()
+    assert [one["session"] for one in first["sessions"] + second["sessions"]] == [f"{session}-{n}" for n in (13, 3, 11)]
+
+
 def test_tail_streams_only_its_tenants_new_commits_and_can_resume(keyed, session):
     with Client(keyed, "ours") as ours, Client(keyed, "theirs") as theirs, Inspector(keyed, "theirs") as inspector:
         theirs.turn(session, "before", mode="append")

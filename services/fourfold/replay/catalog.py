@@ -1,13 +1,18 @@
 """Finding sessions and turns in the log."""
 
+from collections.abc import AsyncIterator, Callable
+
 from fourfold.adapters.jetstream.log import ERASED, TYPE, LogStream
-from fourfold.adapters.jetstream.scan import last_entries
+from fourfold.adapters.jetstream.scan import headers_after, last_entries
 from fourfold.adapters.jetstream.sessions import MESSAGES, TURNS, Head, Sessions
 from fourfold.adapters.jetstream.store import Entry, GoneError
+from fourfold.adapters.jetstream.streams import LOG
 from fourfold.replay.playback import PlayedCommit, Player, Wanted, no_such_turn
 from fourfold_schemas import subjects
 from fourfold_schemas.inspection import SessionList, SessionSummary
 from fourfold_schemas.subjects import Key
+
+_WIDER = 4
 
 
 def session_of(entry: Entry) -> str:
@@ -17,18 +22,15 @@ def session_of(entry: Entry) -> str:
 async def list_sessions(
     sessions: Sessions, tenant: str, user: str | None, contains: str, before: int | None, limit: int
 ) -> SessionList:
-    owner, wanted = subjects.user_owner(user) if user else "*", contains.casefold()
     theirs = f".{subjects.user_owner(contains)}.session."  # A subject has only a digest, so a user's id must be whole.
-    latest: dict[str, Entry] = {}  # Entries come oldest first, so this keeps the newest.
-    async for entry in last_entries(sessions.log, f"{tenant}.{owner}.session.*"):
-        latest.pop(entry.subject, None)
-        earlier = before is None or entry.seq < before
-        matches = wanted in session_of(entry).casefold() or theirs in entry.subject
-        if earlier and matches and entry.headers[TYPE] != ERASED:
-            latest[entry.subject] = entry
-        if len(latest) > limit + 1:
-            del latest[next(iter(latest))]
-    page = list(reversed(latest.values()))
+
+    def wanted(entry: Entry) -> bool:
+        matches = contains.casefold() in session_of(entry).casefold() or theirs in entry.subject
+        return matches and entry.headers[TYPE] != ERASED and (before is None or entry.seq < before)
+
+    path = f"{tenant}.{subjects.user_owner(user) if user else '*'}.session.*"
+    page = [] if user or contains else await _recent(sessions.log, path, wanted, limit + 1)
+    page = page or await _newest(last_entries(sessions.log, path), wanted, limit + 1)
     users: dict[str, str | None] = {}
     found = []
     for entry in page[:limit]:
@@ -48,6 +50,29 @@ async def list_sessions(
             )
         )
     return SessionList(sessions=found, next=page[limit - 1].seq if len(page) > limit else None)
+
+
+async def _newest(entries: AsyncIterator[Entry], wanted: Callable[[Entry], bool], count: int) -> list[Entry]:
+    """The last entries of the logs that were written last, newest first."""
+    latest: dict[str, Entry] = {}
+    async for entry in entries:
+        latest.pop(entry.subject, None)
+        if wanted(entry):
+            latest[entry.subject] = entry
+        if len(latest) > 2 * count:
+            del latest[next(iter(latest))]
+    return list(reversed(latest.values()))[:count]
+
+
+async def _recent(log: LogStream, path: str, wanted: Callable[[Entry], bool], count: int) -> list[Entry]:
+    """A full page from the stream's end, or none once reading every log's last entry would be the shorter way."""
+    logs = (await log.store.api(f"STREAM.INFO.{LOG}", {}))["state"].get("num_subjects", 0)
+    last, span = await log.store.last(LOG, subjects.log(path)), _WIDER * count
+    while last and span < logs:
+        if len(page := await _newest(headers_after(log, path, max(0, last.seq - span)), wanted, count)) == count:
+            return page
+        span *= _WIDER
+    return []
 
 
 async def _user(sessions: Sessions, key: Key) -> str | None:

@@ -75,6 +75,11 @@ def last_entries(log: LogStream, path: str) -> AsyncGenerator[Entry, None]:
     return _headers(log.store, LOG, subjects.log(path), deliver_policy=DeliverPolicy.LAST_PER_SUBJECT)
 
 
+def headers_after(log: LogStream, path: str, after: int) -> AsyncGenerator[Entry, None]:
+    """The matching entries past `after`, without their bodies."""
+    return _headers(log.store, LOG, subjects.log(path), **_from(after + 1))
+
+
 def headers_since(log: LogStream, path: str, since: datetime) -> AsyncGenerator[Entry, None]:
     """The matching entries from a time on, without their bodies."""
     options = {"deliver_policy": DeliverPolicy.BY_START_TIME, "opt_start_time": since}

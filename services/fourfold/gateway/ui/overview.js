@@ -31,9 +31,9 @@ const COLUMNS = {
   Failures: (row) => trouble(row.failures),
 };
 
-function figures(rows, labels, label, columns = Object.keys(COLUMNS)) {
-  const cells = (row) => [...label(row), ...columns.map((name) => COLUMNS[name](row))];
-  return h("div.wide", table([...labels, ...columns.map((name) => `>${name}`)], rows.map(cells)));
+function figures(rows, heading, label, columns = Object.keys(COLUMNS)) {
+  const cells = (row) => [label(row), ...columns.map((name) => COLUMNS[name](row))];
+  return h("div.wide", table([heading, ...columns.map((name) => `>${name}`)], rows.map(cells)));
 }
 
 export function hideOverview() {
@@ -74,21 +74,23 @@ function report({ total, days, models, costliest, troubled }) {
   return [
     h("section.card",
       h("dl.figures.headline",
-        figure(h(lost ? "span.worse" : "span.better", priced ? money(Math.abs(total.saved_usd)) : percent(Math.abs(total.saved_share))),
+        figure(h(lost ? "span.worse" : "span.better", `≈ ${priced ? money(Math.abs(total.saved_usd)) : percent(Math.abs(total.saved_share))}`),
           `${lost ? "more" : "less"} than sending everything${priced ? ` (${percent(Math.abs(total.saved_share))})` : ""}`),
         priced && figure(COLUMNS.Cost(total), "input cost"),
-        figure(number(total.turns), "turns"),
+        figure(...counted(total.turns, "turn").split(" ")),
         figure(COLUMNS.Tokens(total), "tokens"),
         figure(percent(total.cache_share), "from the cache"),
-        ["Rewrites", "Fallbacks", "Failures"].map((name) => figure(COLUMNS[name](total), name.toLowerCase()))),
+        figure(...counted(total.rewrites, "rewrite").split(" ")),
+        figure(trouble(total.fallbacks), "fell back"),
+        figure(trouble(total.failures), "failed")),
       h("p.soft", h("small", notes.filter(Boolean).join(" ")))),
     h("div.pair",
-      card("Costliest sessions", "", figures(costliest, ["Session"], (row) => [link(row)], ["Turns", priced ? "Cost" : "Tokens", "Saved"])),
+      card("Costliest sessions", "", figures(costliest, "Session", link, ["Turns", priced ? "Cost" : "Tokens", "Saved"])),
       card("Most troubled sessions", "", troubled.length
-        ? figures(troubled, ["Session"], (row) => [link(row)], ["Turns", "Fallbacks", "Failures"])
+        ? figures(troubled, "Session", link, ["Turns", "Fallbacks", "Failures"])
         : h("p.empty", "No stored turn failed, or needed a fallback."))),
-    card("By model", "", figures(models, ["Model"], (row) => [model(row)])),
-    card("By day", "in UTC", figures(days, ["Day", "Model"], (row) => [row.day, model(row)])),
+    card("By model", "", figures(models, "Model", model)),
+    card("By day", "in UTC", figures(days, "Day and model", (row) => [row.day, h("small", model(row))])),
   ];
 }
 
