@@ -67,7 +67,7 @@ def weight_of(data: bytes) -> int:
 def _values(data: bytes, few: int) -> int:
     """How many values there are. Up to `few`, a quick bound serves."""
     codes = np.frombuffer(data, np.uint8)
-    bound = 1 + sum(_marks(codes[at : at + _STRIDE + 2]) for at in range(0, len(data), _STRIDE))
+    bound = 1 + sum(_marks(codes[at : at + _STRIDE + 3]) for at in range(0, len(data), _STRIDE))
     if bound <= few:
         return bound
     # With escapes gone, every quote opens or closes a string. Each scalar leaves a mark, so `[]` is an empty list.
@@ -81,7 +81,8 @@ def _values(data: bytes, few: int) -> int:
 def _marks(codes: NDArray[np.uint8]) -> int:
     """Commas and openings in the first `_STRIDE` bytes. One just before a backslash is in a string, and is left out."""
     marks, escapes = (codes == ord(",")) | (codes | 0x20 == ord("{")), codes == ord("\\")  # `[` is `{` but for a bit.
-    escapes[:-1] |= escapes[1:] & (codes[:-1] == ord(" "))
+    for leading in b"{ ":  # As in `, {\"id\"`.
+        escapes[:-1] |= escapes[1:] & (codes[:-1] == leading)
     marks[:-1] &= ~escapes[1:]
     return int(np.count_nonzero(marks[:_STRIDE]))
 
