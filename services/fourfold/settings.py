@@ -67,6 +67,8 @@ class Settings(BaseSettings):
     model_url: str | None = None
     model_concurrency: int = Field(default=16, ge=1)
     """Calls in flight per process."""
+    model_timeout: float = Field(default=120, gt=0)
+    """Seconds for one call, with its wait and its retries. A model on a CPU may need more."""
     model_window: int = Field(default=100_000, ge=500)
     """The tokens that one call may hold. Larger material is split."""
     subtask_steps: int = Field(default=8, ge=1)

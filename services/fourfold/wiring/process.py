@@ -28,6 +28,7 @@ from fourfold.core.ports import Embedder, Model
 from fourfold.core.text.keywords import forget_words
 from fourfold.settings import Settings
 from fourfold_schemas import subjects
+from fourfold_schemas.base import Json
 from fourfold_schemas.errors import FourfoldError
 
 CONNECT_SECONDS = 30
@@ -100,10 +101,11 @@ def _model(settings: Settings) -> Model | None:
     if not settings.model:
         return None
     key = settings.model_api_key.get_secret_value() if settings.model_api_key else None
+    limits: Json = {"concurrency": settings.model_concurrency, "timeout": settings.model_timeout}
     if settings.model_api == "openai":
         key = key or (None if settings.model_url else os.environ.get("OPENAI_API_KEY"))  # It goes to no other server.
-        return CompatibleModel(settings.model, key, settings.model_url, concurrency=settings.model_concurrency)
-    return Claude(settings.model, key, settings.model_url, concurrency=settings.model_concurrency)
+        return CompatibleModel(settings.model, key, settings.model_url, **limits)
+    return Claude(settings.model, key, settings.model_url, **limits)
 
 
 @asynccontextmanager
