@@ -86,6 +86,14 @@ def test_own_rounds_are_hidden_from_the_client_and_kept_for_the_model(talk, prov
     assert json.dumps(provider.requests[-1]).count("Got it.") == 1
 
 
+def test_a_last_message_of_the_assistants_goes_as_it_is(sdk, provider, session):
+    chat = Talk(sdk, "chat", False)
+    chat.history += [{"role": "user", "content": session}, {"role": "assistant", "content": "The answer is"}]
+    chat.say().say("Why?")
+    assert provider.requests[0]["messages"] == chat.history[:2] and len(set(chat.sessions)) == 1
+    assert json.dumps(provider.requests[1]).count("The answer is") == 1
+
+
 def test_a_model_that_only_recalls_is_made_to_answer(plain, provider, session):
     provider.reset(lambda request: "Enough." if request.get("tool_choice") == "none" else Reply([recall()]))
     assert plain(tools=True).say(session).text == "Enough." and len(provider.requests) == MAX_ROUNDS + 1

@@ -26,6 +26,7 @@ from fourfold_schemas.turns import MAX_MESSAGES
 
 _COUNTS = ("prompt_tokens", "completion_tokens")
 _LIMITS = ("max_completion_tokens", "max_tokens")
+_CONTINUING = ("continue_final_message", "add_generation_prompt")
 _CUT_OFF = ("length", "content_filter")
 _GAP = "\n\n"
 """Between the texts of two rounds."""
@@ -49,7 +50,8 @@ class _Relay(Relay):
     def request(self, window: Json, last: bool = False) -> Json:
         """The system prompt goes as the client wrote it, with its roles and names."""
         prompt, messages = self.body["messages"][: self.asked.first], window["messages"]
-        return around(self.body, window | {"messages": prompt + messages[bool(self.asked.system) :]}, last)
+        prefill = [] if self.rounds else self.asked.prefill
+        return around(self.body, window | {"messages": prompt + messages[bool(self.asked.system) :] + prefill}, last)
 
     def begin(self) -> None:
         self._stream = ChatStream(self.own, self._id, _GAP if self._texts else "")
@@ -74,7 +76,7 @@ class _Relay(Relay):
         said = chat_format.sent_back(message if ours else message | {"tool_calls": self._theirs})
         searched = message.get("annotations") or "web_search_options" in request
         counted = None if searched or not usage else usage_of(prompt_tokens=usage.get("prompt_tokens"))
-        return Round([said], ours, bool(self._theirs), counted)
+        return Round([*([] if self.rounds else self.asked.prefill), said], ours, bool(self._theirs), counted)
 
     def shown(self) -> list[Json]:
         said = {"content": _GAP.join(self._texts), "refusal": self._refusal, "tool_calls": self._theirs}
@@ -117,16 +119,21 @@ class ChatApi(OpenAIApi):
         for place in (*range(first), len(messages) - 1):
             self.check_at(messages, place)
         needs = needs_of(body, checked.max_completion_tokens or checked.max_tokens, checked.response_format)
-        if (checked.n or 1) > 1:
-            needs["own_tools"] = ()  # Each choice would need rounds of its own.
+        if (checked.n or 1) > 1 or body.get("continue_final_message"):
+            needs["own_tools"] = ()  # Each choice would need rounds of its own, and a later round has no prefill.
+        # Servers differ on whether they continue a last message of the assistant's, so it goes as it is.
+        last = messages[-1]
+        end = len(messages) - (len(messages) > first + 1 and self.is_reply(last) and not last.get("tool_calls"))
         system = [block for message in messages[:first] for block in as_blocks(message.get("content") or None)]
-        return Asked(messages[first:], system, body.get("tools") or [], first, needs=needs)
+        return Asked(messages[first:end], system, body.get("tools") or [], first, messages[end:], needs=needs)
 
     def blocks(self, message: Json) -> list[Json]:
         return chat_format.read_blocks(message)
 
     def aside(self, request: Json, text: str, reply_tokens: int) -> Json:
-        body = without_calls(request, ("n", "stop", "response_format", "prediction", "audio", "modalities"))
+        body = without_calls(
+            request, ("n", "stop", "response_format", "prediction", "audio", "modalities", *_CONTINUING)
+        )
         *earlier, last = request["messages"]
         ending = alternating([last, {"role": "user", "content": text}], speakers=False, one_system=False)
         limits = {name: max(reply_tokens, body[name]) for name in _LIMITS if body.get(name)}
