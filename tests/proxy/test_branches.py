@@ -31,6 +31,20 @@ def test_any_replica_continues_a_session(chat, replica, client):
     assert (talk.session, client.messages(first).messages) == (first, talk.messages[:-1])
 
 
+def test_an_edited_history_is_no_refusal_and_its_shared_turns_are_billed_once(chat, http):
+    talk = chat()
+    before = http.get("/v1/usage").json()["total"]
+    for words in ("First.", "Second.", "Third."):
+        talk.say(words)
+    root = talk.session
+    del talk.messages[2:]
+    talk.say("Second, edited.")
+    after = http.get("/v1/usage").json()["total"]
+    assert talk.session != root
+    assert (after["turns"] - before["turns"], after["estimated"] - before["estimated"]) == (4, 2)
+    assert http.get("/v1/refusals", params={"session": root}).json() == {"refusals": []}
+
+
 def test_a_moving_breakpoint_and_a_reshaped_history_stay_in_one_session(chat):
     talk, sessions = chat(), set()
     for n in range(6):

@@ -39,17 +39,32 @@ def openai_step(place, value, n):
     return [assistant(None, tool_calls=[called], **thinking), answer, *said]
 
 
-STEPS = {"anthropic": anthropic_step, "openai": openai_step}
+def responses_step(place, value, n):
+    reply, answer, *said = openai_step(place, value, n)
+    summary = [{"type": "summary_text", "text": f"Try {value}."}]
+    thinking = [{"type": "reasoning", "id": f"rs{n}x", "summary": summary, "encrypted_content": "c2ln"}] * (
+        place == "thinking"
+    )
+    called = {"type": "function_call", "call_id": answer["tool_call_id"]} | reply["tool_calls"][0]["function"]
+    return [
+        *thinking,
+        called,
+        {"type": "function_call_output", "call_id": called["call_id"], "output": answer["content"]},
+        *said,
+    ]
+
+
+STEPS = {"anthropic": anthropic_step, "openai": openai_step, "responses": responses_step}
 PLACES = ["id", "key", "argument", "result", "thinking", "title", "text"]
 VALUES = st.text("47", min_size=3, max_size=5)  # So few digits that one value often lies within another.
 
 
-@settings(max_examples=25)
+@settings(max_examples=30)
 @given(
     format=st.sampled_from(list(STEPS)),
     steps=st.lists(st.tuples(st.sampled_from(PLACES), VALUES), min_size=3, max_size=8, unique_by=lambda step: step[1]),
     budget=st.sampled_from([700, 50_000]),
-    switch=st.booleans(),
+    switch=st.none() | st.sampled_from(list(STEPS)),
 )
 def test_why_agrees_with_the_request_for_every_value(format, steps, budget, switch):
     session = Offline()
@@ -58,7 +73,7 @@ def test_why_agrees_with_the_request_for_every_value(format, steps, budget, swit
         filler = [assistant(re.sub(r"\d", "", handbook(2, "", seed=n))), user("Go on.")]
         replies.append(session.turn([*filler, *STEPS[format](place, value, n)]))
     if switch:
-        replies.append(session.turn([assistant("Yes."), user("And?")], format=next(iter({*STEPS} - {format}))))
+        replies.append(session.turn([assistant("Yes."), user("And?")], format=switch))
     log = list(played(session))
     for turn in {2, len(replies) - 1, len(replies)}:
         numbers = re.findall(r"\d+", json.dumps(replies[turn - 1].request))

@@ -29,7 +29,7 @@ class StoredSessions:
         self._settings, self._bus, self._sessions, self._call = settings, bus, sessions, call
 
     async def submit(self, session: str, turn: Turn) -> Json:
-        response = await submit(self._bus, self._settings, self._call.tenant, session, turn)
+        response = await submit(self._bus, self._settings, self._call.tenant, session, turn, may_branch=True)
         if response.status != 200:
             response.parsed(Reply)
         window: Json = (await offload(len(response.body) // QUICKER, from_json, response.body))["request"]

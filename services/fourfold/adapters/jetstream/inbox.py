@@ -24,6 +24,8 @@ from fourfold_schemas.turns import MAX_BODY_BYTES, Turn
 _GRACE = 2
 _MEASURED = "Fourfold-Measured"
 """The header of a large turn that came through a gateway."""
+MAY_BRANCH = "Fourfold-May-Branch"
+"""The header of a turn whose sender answers a conflict with a branch, so that nobody is refused."""
 
 
 def read_turn(data: bytes, measured: bool = False) -> Turn:
@@ -34,7 +36,9 @@ def read_turn(data: bytes, measured: bool = False) -> Turn:
         raise FourfoldError.invalid(failure) from None
 
 
-async def submit(bus: Bus, settings: Settings, tenant: str, session: str, turn: Turn) -> Response:
+async def submit(
+    bus: Bus, settings: Settings, tenant: str, session: str, turn: Turn, may_branch: bool = False
+) -> Response:
     """Publish a turn to the session with this id, and wait for its window or its error."""
     turn_id = turn.turn_id or uuid.uuid4().hex
     name, patience = subjects.token(session), (turn.timeout or 0) + settings.turn_timeout + _GRACE
@@ -44,6 +48,7 @@ async def submit(bus: Bus, settings: Settings, tenant: str, session: str, turn: 
     digest = await offload(len(data), turn.digest)
     # The stub of a large turn names its body, so that a caller's retry can wait for the copy that is there.
     stub = to_json({"turn_id": turn_id, "digest": digest})
+    headers = ({_MEASURED: "1"} if len(data) > INLINE_BYTES else {}) | ({MAY_BRANCH: "1"} if may_branch else {})
     stored: bool | None = False
     async with bus.listen(subjects.windows(tenant, name, subjects.token(turn_id)), digest) as reply:
         last = await bus.store.last(INBOX, subject) if len(data) > INLINE_BYTES else None
@@ -53,9 +58,7 @@ async def submit(bus: Bus, settings: Settings, tenant: str, session: str, turn: 
             try:
                 # A reply can be lost in a reconnect. Once the turn has left the inbox, publishing again repeats it.
                 if not (seq and await bus.store.get(INBOX, seq)) and not reply.done():
-                    seq = await bus.post(
-                        subject, tenant, name, data, {_MEASURED: "1"} if len(data) > INLINE_BYTES else {}, stub
-                    )
+                    seq = await bus.post(subject, tenant, name, data, headers, stub)
             except FourfoldError as refusal:
                 if stored is False and refusal.error.type == "storage_full":
                     raise await _why_full(bus, refusal, subject) from None

@@ -20,7 +20,7 @@ from fourfold.adapters.jetstream.bus import PARCEL, Bus, Parcel
 from fourfold.adapters.jetstream.delivery import bury
 from fourfold.adapters.jetstream.failures import is_breakdown, is_outage
 from fourfold.adapters.jetstream.flushing import NOBODY
-from fourfold.adapters.jetstream.inbox import Address, Inbox, turn_id_of
+from fourfold.adapters.jetstream.inbox import MAY_BRANCH, Address, Inbox, turn_id_of
 from fourfold.adapters.jetstream.quota import Quota
 from fourfold.adapters.jetstream.refusals import note_refusal, user_in
 from fourfold.adapters.jetstream.sessions import Head, Sessions
@@ -239,8 +239,9 @@ class Sequencer:
         self, address: Address, entry: Entry, refusal: FourfoldError, digest: str, user: str | None = None
     ) -> None:
         reply = ErrorReply(turn_id=turn_id_of(entry), error=refusal.error)
-        user = user or await user_in(entry.data)
-        await note_refusal(self._sessions, address.tenant, address.session, user, reply, entry.seq)
+        if not (refusal.error.type == "conflict" and MAY_BRANCH in entry.headers):
+            user = user or await user_in(entry.data)
+            await note_refusal(self._sessions, address.tenant, address.session, user, reply, entry.seq)
         await self._progress.reply(address.tenant, address.session, reply, digest, entry.seq)
 
 
