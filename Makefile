@@ -1,15 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test frameworks bench chaos limits fuzz k8s-check schemas
+.PHONY: setup pins demo test frameworks bench chaos limits fuzz k8s-check schemas
 
 setup: .venv/installed
 
-.venv/installed: pyproject.toml
+$(BIN)/uv:
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet uv
-	$(BIN)/uv pip install --quiet --python .venv --editable . --group dev
+	$(BIN)/pip install --quiet --constraint constraints.txt uv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python .venv --constraint constraints.txt --editable . --group dev
 	touch $@
+
+# Pins what is new and keeps the rest. ARGS=--upgrade moves every pin.
+pins: | $(BIN)/uv
+	$(BIN)/uv pip compile --quiet pyproject.toml --group dev --universal --python-version 3.11 \
+		--no-annotate --custom-compile-command "make pins" --output-file constraints.txt $(ARGS)
 
 demo: setup
 	$(BIN)/fourfold demo
@@ -17,6 +24,7 @@ demo: setup
 test: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/deptry services schemas
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/pytest -q -n 3

@@ -4,7 +4,7 @@ ENV HF_HOME=/opt/models PATH=/opt/fourfold/bin:$PATH
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/fourfold \
-    && pip install --no-cache-dir . \
+    && pip install --no-cache-dir --constraint constraints.txt . \
     && fourfold fetch \
     && chmod -R a+rX /opt/models
 
