@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import (
+    drop_ins,
     edits,
     fanout,
     files,
@@ -34,6 +35,7 @@ def main() -> None:
         "throughput": messaging.throughput,
         "interference": messaging.interference,
         "proxy": peers.proxy,
+        "drop-ins": drop_ins.main,
         "recall": peers.recall,
         "growth": scaling.growth,
         "rules": rules.main,
