@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from fourfold.replay.explanation import explain
 from fourfold.replay.matching import Needle
+from fourfold.replay.views import view_of
 from tests.isolator.materials import handbook
 from tests.replay.logs import played
 from tests.support.messages import assistant, call, result, user
@@ -122,6 +123,12 @@ def test_a_value_that_left_is_not_confirmed_by_a_longer_one_and_keeps_its_cause(
 )
 def test_a_match_is_whole_or_names_the_value_that_holds_it(wanted, text, inside):
     assert Needle(wanted).among([text]).inside == inside
+
+
+def test_a_reasoning_item_is_shown_by_its_summary_without_its_seal():
+    session = Offline()
+    session.turn([user("Begin."), *responses_step("thinking", "ORD-48213", 0)], format="responses")
+    assert view_of(list(played(session))[-1]).parts[1].text == "[reasoning]\nTry ORD-48213."
 
 
 def test_framing_and_encoded_media_say_nothing():

@@ -8,9 +8,10 @@ from fourfold.core.window.intake import blocks_of
 from fourfold.core.window.media import media_tokens
 from fourfold.core.window.references import reference
 from fourfold.core.window.replies import reply_for
+from fourfold.replay.matching import Opaque, texts_of
 from fourfold.replay.playback import PlayedCommit, Wanted, no_such_turn
 from fourfold_schemas.base import Json
-from fourfold_schemas.blocks import CallBlock, ResultBlock, ThinkingBlock
+from fourfold_schemas.blocks import CallBlock, ItemBlock, ResultBlock, ThinkingBlock
 from fourfold_schemas.inspection import Candidate, PartView, Status, SubtaskView, TurnView
 from fourfold_schemas.log import Accepted, Failed, Found, Joined, Windowed
 from fourfold_schemas.selection import Selection
@@ -151,4 +152,8 @@ def _readable(block: Json) -> str:
         return "\n".join([*title, *map(_readable, inner(block))])
     if kind in (*ThinkingBlock.TYPES, ResultBlock.TYPE) or media_tokens(block) is not None:
         return str(block.get("thinking") or f"[{kind}]")
+    if ItemBlock.matches(block):
+        item = ItemBlock(block).item
+        said = texts_of({key: value for key, value in item.items() if key not in ("id", "status")})
+        return "\n".join([f"[{item.get('type')}]", *(text for text in said if not isinstance(text, Opaque))])
     return compact_json(block)

@@ -24,6 +24,8 @@ function askForKey() {
   return login;
 }
 
+export const hasKey = () => Boolean(sessionStorage.getItem(KEY));
+
 export function signOut() {
   sessionStorage.removeItem(KEY);
   history.replaceState(null, "", location.pathname);

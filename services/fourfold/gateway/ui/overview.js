@@ -1,7 +1,7 @@
 // What the tenant's windows cost and saved, and the first step for a tenant that has none.
 
 import { address } from "./address.js";
-import { call, region } from "./api.js";
+import { call, hasKey, region } from "./api.js";
 import { byId, counted, figure, fill, h, number, short, table } from "./dom.js";
 import { refusalCard } from "./refusals.js";
 
@@ -95,7 +95,7 @@ function report({ total, days, models, costliest, troubled }) {
 }
 
 function firstStep() {
-  const base = new URL(".", location.href).href, keyed = !byId("account").hidden;
+  const base = new URL(".", location.href).href, keyed = hasKey();
   const turn = [
     `curl ${base}v1/sessions/first/turns`,
     keyed && '-H "x-fourfold-key: $FOURFOLD_API_KEY"',
@@ -103,6 +103,7 @@ function firstStep() {
     `-d '{"messages": [{"role": "user", "content": "Hello"}]}'`,
   ];
   return card("No sessions yet", "the first one appears here by itself",
+    keyed && h("p.soft", "Both commands read your key from FOURFOLD_API_KEY."),
     h("p", "See what Fourfold would have saved on a run of your own. Give it a Claude Code session file, a LangChain dump, Responses items or plain messages:"),
     h("pre.code", `FOURFOLD_URL=${base.slice(0, -1)} fourfold import FILE`),
     h("p", "Or publish a first turn:"),

@@ -87,6 +87,7 @@ function loadTimeline() {
         });
         if (!page || (after && (page.turns < turns || page.rows[0]?.turn <= rows.at(-1)?.turn))) {
           [rows, after, ended] = [[], null, false]; // An erasure has rewritten the log.
+          ["comparison", "explanation"].forEach(clear);
           continue;
         }
         [rows, turns, after, loading] = [rows.concat(page.rows), page.turns, page.end, page.next !== null];
