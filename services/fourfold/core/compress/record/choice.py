@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from fourfold.core.compress.record.ledger import Ledger
-from fourfold.core.compress.record.links import CORE, Spot, links_of
+from fourfold.core.compress.record.links import CORE, Spot, is_reply, links_of
 from fourfold.core.compress.record.rendering import Shown
 from fourfold.core.compress.signs import Effect
 from fourfold_schemas.handover import ItemKind, RecordUnit
@@ -48,6 +48,13 @@ class _Option:
         return self.worth + sum([worth for value, worth in self.values.items() if value not in covered])
 
 
+class Bar(NamedTuple):
+    worth: float
+    """What a token of the record must bring."""
+    replies: float = 1
+    """The factor for the worth of a reply that nothing else needs."""
+
+
 class Picked(NamedTuple):
     groups: list[list[Spot]]
     """Best first. Each needs only what is before it."""
@@ -59,6 +66,7 @@ class Chooser:
     def __init__(self, units: Sequence[RecordUnit], in_view: Collection[int], ledger: Ledger, now: int) -> None:
         """The units at the places `in_view` are in the window as they are."""
         self._units, self._in_view = units, in_view
+        self._replies = {at for at, unit in enumerate(units) if is_reply(unit)}
         self._cores = [_Option(Spot(at)) for at in range(len(units))]
         self._options: dict[Spot, _Option] = {core.spot: core for core in self._cores}
         later_calls, later_words = set[str](), set[str]()
@@ -101,7 +109,7 @@ class Chooser:
     def choose(
         self,
         limit: float,
-        bar: float,
+        bar: Bar,
         visible: Iterable[str],
         settled: Mapping[int, Shown | None],
         *,
@@ -120,8 +128,11 @@ class Chooser:
         covered.update(*(option.values for option in shown if option.spot.unit not in self._in_view))
         queue: list[tuple[float, Spot]] = []
 
+        def rated(option: _Option, options: Sequence[_Option]) -> float:
+            return _best_rate(option, options, covered) * (bar.replies if option.spot.unit in self._replies else 1)
+
         def offer(option: _Option) -> None:
-            if rate := _best_rate(option, [option], covered):
+            if rate := rated(option, [option]):
                 heapq.heappush(queue, (-rate, option.spot))
 
         def take(options: Sequence[_Option]) -> None:
@@ -144,11 +155,11 @@ class Chooser:
             for option in core.extras if core in taken else [core]:
                 if option not in taken and option not in barred:
                     offer(option)
-        while queue and left > 2 and -queue[0][0] >= bar * (2 - left / limit):
+        while queue and left > 2 and -queue[0][0] >= bar.worth * (2 - left / limit):
             was, spot = heapq.heappop(queue)
             if (option := self._options[spot]) in taken or not (options := _with_needs(option, taken, barred, left)):
                 continue
-            if (rate := _best_rate(option, options, covered)) < -was * 0.999:
+            if (rate := rated(option, options)) < -was * 0.999:
                 heapq.heappush(queue, (-rate, spot))
             else:
                 take(options)

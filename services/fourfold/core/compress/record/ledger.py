@@ -21,16 +21,16 @@ _USE: dict[ItemKind, float] = {
 }
 """What one mention adds to a value's worth. A value that every JSON record repeats gains nothing by it, and content
 that a call carries counts as pasted."""
-_MOST_USE = 2.5
+_MOST_USE = 2.0
 _UNUSED = 0.4
 """What an identifier is worth for being there at all, and less if it is one of many. Other values get a tenth."""
 _IN_ROW = 3
 """The identifiers in a JSON result are what the next calls to the same API take, so they count this many times."""
 _ASSOCIATION = 6
 """And up to this many times more, once the row's price, date or another of its values has come up."""
-_FIGURE, _LINE = 1 / 3, 0.7
+_FIGURE, _LINE = 1 / 3, 1.5
 """What a use counts for if it is of a figure, which is mostly said and left behind, or of a whole line of input."""
-_WEIGHT = 1.6
+_WEIGHT = 2.0
 """Of the ledger, beside what fragments are worth for their words."""
 
 _LEAST_LINE = 24

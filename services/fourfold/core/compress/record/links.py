@@ -20,6 +20,8 @@ _COMMON = 12
 """A word that more sentences than this hold does not tie two of them together."""
 _CLOSEST = 3
 """The later sentences that one is tied to."""
+_NEAR = 40
+"""Messages. Further on, the assistant's "instead" is seldom about a sentence with which it shares only two words."""
 _SHORT_CORRECTION = 24
 _FEW_WORDS = 3
 """A sentence with no more keywords is tied to another by one of them, and any other by two."""
@@ -187,7 +189,9 @@ def _later_statements(units: Sequence[RecordUnit]) -> Iterator[tuple[Spot, Spot]
             later = (other for other in shared if said[other].is_persons)
             related = [other for other in later if len(shared[other]) >= least or said[other].corrects]
         else:
-            related = [other for other, words in shared.items() if len(words) >= 2 and said[other].corrects]
+            near = units[one.spot.unit].n + _NEAR
+            is_far = {other: not said[other].is_persons and units[said[other].spot.unit].n > near for other in shared}
+            related = [other for other in shared if len(shared[other]) >= 2 + is_far[other] and said[other].corrects]
         closest = sorted(related, key=lambda other: (sum(shared[other]), other))[-_CLOSEST:]
         yield from ((one.spot, said[other].spot) for other in closest)
         # "Oops, it ends in 132" may share no word with what it corrects.

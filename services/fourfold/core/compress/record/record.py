@@ -5,7 +5,7 @@ from functools import cached_property
 
 from fourfold.core.compress.budget import Budget
 from fourfold.core.compress.note.showing import latest_note, note_unit
-from fourfold.core.compress.record.choice import Chooser
+from fourfold.core.compress.record.choice import Bar, Chooser
 from fourfold.core.compress.record.ledger import Ledger, Mention
 from fourfold.core.compress.record.links import CORE, Spot
 from fourfold.core.compress.record.placing import Placer
@@ -18,10 +18,9 @@ from fourfold_schemas.handover import Carry, ItemKind, RecordUnit
 from fourfold_schemas.window import Part
 
 # Tuned on tau-bench and mini-SWE-agent runs.
-BAR = 0.009
-"""The worth that a token of the record must bring."""
-PRESSED_BAR = 0.06
-"""The same, when search hits want the room."""
+BAR = Bar(0.009)
+PRESSED_BAR = Bar(0.06, replies=0.2)
+"""When search hits want the room, what the assistant once said makes way first."""
 
 FRAME, MARK = 70, 32
 """Raw tokens of a record that shows nothing, and of the bare mark of one gap."""
@@ -83,7 +82,7 @@ class Recorder:
         """Whether anything but a stale reminder was said between two messages."""
         return any(n not in self._skipped for n in range(before + 1, after))
 
-    def shown(self, kept: Sequence[Step], limit: int, bar: float, since: int = 0) -> dict[int, list[Part]] | None:
+    def shown(self, kept: Sequence[Step], limit: int, bar: Bar, since: int = 0) -> dict[int, list[Part]] | None:
         """Parts of at most `limit` raw tokens in all, by the place in `kept` of the step that they go before.
 
         What the window's record shows of the messages before number `since` stays, and is not made again. The
@@ -120,7 +119,7 @@ class Recorder:
         held, limit = self._places(units), max(_LEAST_CARRIED, _CARRIED * self._budget.record)
         if chooser.tokens(set(range(len(units))) - held) > limit:
             shown = {at: unit.shown for at, unit in enumerate(units) if unit.shown is not None}
-            chosen = _by_unit(units, chooser.choose(limit, 0, (), shown, bars_rest=False).groups)
+            chosen = _by_unit(units, chooser.choose(limit, Bar(0), (), shown, bars_rest=False).groups)
             kept = (at for at in range(len(units)) if at in held or at in chosen or at in shown)
             units = [
                 units[at] if at in held else _shortened(units[at], {*chosen.get(at, ()), *shown.get(at, ())})

@@ -5,6 +5,7 @@ from itertools import islice
 
 from fourfold.core.compress.budget import Budget
 from fourfold.core.compress.editor import Editor
+from fourfold.core.compress.record.choice import Bar
 from fourfold.core.compress.record.record import BAR, FRAME, MARK, PRESSED_BAR, Recorder
 from fourfold.core.compress.retrieved import Retrieved
 from fourfold.core.compress.rewrite.clearing import clear_old_results
@@ -21,7 +22,7 @@ from fourfold_schemas.window import Part
 # Tuned on tau-bench, mini-SWE-agent and SWE-smith runs. Each is a share of the room that the promised steps leave.
 FILL = 0.25
 """Older steps and the record take this much between them."""
-MORE, _MORE_TOKENS = 0.15, 520
+MORE, _MORE_TOKENS = 0.3, 260
 """The record may take this much more, and these raw tokens, for what is worth it."""
 GROWTH = 0.75
 """Until they take this much, the record only grows at its end, and the prompt cache keeps all before that."""
@@ -35,7 +36,7 @@ _USUAL_RECORD = 2500
 _RECORD_LEFT = 2000
 """Raw tokens of the record that files may not take."""
 _OURS = ("note", "scratchpad", "context")
-_RECORDED = 0.17
+_RECORDED = 0.25
 """About the share of its tokens that a step keeps as it enters the record."""
 
 
@@ -108,7 +109,7 @@ class Rewrite:
         return rest and head + rest
 
     def _finished(
-        self, steps: Sequence[Step], kept: set[Step], limit: int, bar: float, since: int = 0, skip: int = 0
+        self, steps: Sequence[Step], kept: set[Step], limit: int, bar: Bar, since: int = 0, skip: int = 0
     ) -> list[Slot]:
         """The steps that are kept, after the first `skip`, with the record from message `since` in their gaps."""
         settled = total(slot.part for slot in self.before if slot.part.kind == "note") if since else 0
