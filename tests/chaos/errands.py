@@ -118,4 +118,6 @@ class Errands:
 
 
 def _searched_less(window):
-    return any("search" in warning.lower() for warning in json.loads(window)["receipt"]["warnings"])
+    return any(
+        "search" in warning.lower() or "fallback" in warning for warning in json.loads(window)["receipt"]["warnings"]
+    )

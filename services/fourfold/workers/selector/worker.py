@@ -53,12 +53,14 @@ class Selector:
         seconds = min(WAIT_SECONDS, (job.ticket.deadline - now).total_seconds() / 2)
         search = _TimedSearch(self, key.tenant, asyncio.get_running_loop().time() + seconds)
         selector = TurnSelector(search, self.log, now, key, job, state, messages, dict(task.answers))
-        selection = await selector.select()
+        try:
+            selection = await selector.select()
+        finally:  # A turn that ran out of time must not leave its indexing to the next one.
+            if not job.preview and will_search(state):
+                self.projection.later(key.tenant, key.owner, job.seq)
         if selector.degraded:
             telemetry.record_fallback("index")
         await self.bus.send(after_select(task, selection, selector.answers), id=str(job.ticket.attempt))
-        if not job.preview and will_search(state):
-            self.projection.later(key.tenant, key.owner, job.seq)
 
     async def index(self, task: CatchUp) -> Indexed | ErrorReply:
         try:
