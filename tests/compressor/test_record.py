@@ -242,3 +242,11 @@ def test_no_request_is_called_the_latest_once_a_rewrite_has_passed_a_newer_one()
         session.turn([assistant("Done."), user(request)])
         replies = list(browse(session, 30))
         assert re.findall(r"latest message so far is m\d+, above: (.*)", handover(replies[-1])) == [request]
+
+
+def test_an_attachment_is_not_taken_for_the_request_beside_it():
+    terms = {"type": "document", "source": {"type": "text", "media_type": "text/plain", "data": f"Terms. {prose(300)}"}}
+    asked = user([terms, text("Must I send the wheel back?")])
+    session = begun(user("Hello."), assistant("Ready."), asked, assistant("No."), user("Read the tree."), budget=1500)
+    record = handover(last(browse(session)))
+    assert "Must I send the wheel back?" in record and "Terms." not in record

@@ -18,7 +18,7 @@ PAGES = [f"Page {n}\n{FILLER}{SECRET * (n == 0)}\n{FILLER}" for n in range(STEPS
 
 
 class Model:
-    """Reads every page. At one step it needs a line of the first, which only `fourfold_recall` can still give."""
+    """Reads every page. At one step it needs a line of the first, and gets it with `fourfold_recall`."""
 
     def __init__(self):
         self.step, self.recalls = 0, 0
@@ -26,7 +26,7 @@ class Model:
     def __call__(self, request):
         said = []
         if self.step == ASKS_AT:
-            if not (found := re.search(r"the heron [a-z ]+", json.dumps(request["messages"]))):
+            if not (found := re.search(r"the heron [a-z ]+", json.dumps(request["messages"][-1]))):
                 self.recalls += 1
                 return Reply([thinking("The first page is gone."), call("fourfold_recall", ref="m3")])
             said = [text(found[0])]

@@ -147,3 +147,13 @@ def test_old_passages_leave_together(client, session):
     replies = [client.turn(session, [assistant("Yes."), user(f"What does fault {code} need?")]) for code in codes]
     assert sum(reply.receipt.rewritten for reply in replies) == 1
     assert seen(replies[-1]).count("needs a restart") == 5
+
+
+def test_a_notice_that_a_harness_repeats_does_not_recall_itself(client, session):
+    notice = "Your reply had {} shell blocks. Put exactly one shell block in each reply, and then wait for its output."
+    chatter = [text for n in range(40) for text in (f"Step {n} of the build printed {'a warning, ' * 12}", "Noted.")]
+    history = said("Build the site.", "Starting.", notice.format(2), "Understood, one shell block.", *chatter)
+    client.turn(session, history, mode="append", policy={"budget": 1500})
+    again, asked = notice.format(3), "What did I say earlier about shell blocks in a reply?"
+    assert "<fourfold_recalled>" not in seen(client.turn(session, again, mode="preview"))
+    assert "had 2 shell blocks" in seen(client.turn(session, asked, mode="preview"))

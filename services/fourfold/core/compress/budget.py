@@ -17,6 +17,8 @@ from fourfold_schemas.window import Frame
 RECORD_TOKENS, RECORD_SHARE = 3500, 0.12
 """The record may take these raw tokens, and this share of the room on top."""
 NOTE_SHARE = 0.15
+_ONE_EXCHANGE = 190
+"""Raw tokens that hold a recalled message with its reply."""
 AGENT_HISTORY = 0.1
 """An agent's next call is served by the record, and it can search for the rest."""
 _SHARES: dict[Attachment, float] = {"memories": 0.25, "passages": 0.6, "recalled": 0.9}
@@ -70,7 +72,10 @@ class Budget:
 
     def share(self, kind: Attachment) -> int:
         """The most that one turn's hits of a kind may take."""
-        share = int(self.room * (AGENT_HISTORY if kind == "recalled" and not self.is_chat else _SHARES[kind]))
+        if kind == "recalled" and not self.is_chat:
+            share = max(int(self.room * AGENT_HISTORY), min(_ONE_EXCHANGE, self.room // 4))
+        else:
+            share = int(self.room * _SHARES[kind])
         return share if kind == "passages" else min(share, _RECALLED_TOKENS)
 
     def raw(self, tokens: int) -> int:

@@ -1,5 +1,6 @@
 """Which of the ranked messages a turn gets. Most turns get none, and a clear answer comes alone."""
 
+import re
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,6 +16,9 @@ _JUDGED = 12
 """Only the best hits can be strong."""
 _PASSING = 3
 """The most that a turn gets if it does not ask about the past."""
+_NUMBER = re.compile(r"\d+")
+_OPENING = 60
+"""Characters. People do not open two messages with so many of the same."""
 _DIRECT_QUESTION = 100
 """Characters. So short a question that names a speaker is about them, whatever its words."""
 
@@ -50,6 +54,8 @@ class Restraint:
 
     def wanted(self, ranked: Sequence[RankedMessage], shown: Callable[[MessagePayload], bool]) -> dict[int, bool]:
         """The points to offer, best first, and whether each is strong."""
+        if any(map(self._is_same_notice, ranked[:_JUDGED])):
+            return {}
         judged = [one for one in ranked if not shown(one.payload)][:_JUDGED]
         judged += [one for one in ranked[:_JUDGED] if shown(one.payload)]
         if not (strong := {one.id for one in judged if self._is_strong(one)}):
@@ -60,6 +66,13 @@ class Restraint:
         top, dated = self._relevance(best), any(map(self._is_dated, ranked))
         found = [one.id for one in ranked if self._comes_with(one, one.id in strong, best, top, dated)]
         return {point: point in strong for point in (found if searches else found[:_PASSING])}
+
+    def _is_same_notice(self, one: RankedMessage) -> bool:
+        """A harness repeats its complaints with other numbers, and nothing that it said before answers them."""
+        if "?" in self.query.text or self._looks_back or self.query.by_model or one.payload["source"] != self.own:
+            return False
+        now, then = (_NUMBER.sub("0", text)[:_OPENING] for text in (self.query.text, one.payload["text"]))
+        return len(now) == _OPENING and now == then and one.payload["voice"] == "user"
 
     def _is_strong(self, one: RankedMessage) -> bool:
         judge, said = self.judge, one.payload

@@ -26,13 +26,17 @@ _MOST, _TASK_LINES = 120, 2
 _FENCE = re.compile(r"(```.*?(?:```|\Z))", re.DOTALL)
 
 
-def from_user_side(kind: ItemKind, n: int, name: str, spans: Sequence[Span]) -> Iterator[RecordItem]:
-    """An item for each voice, so that pasted text never passes for the person's own."""
+def from_user_side(kind: ItemKind, n: int, name: str, spans: Sequence[Span], *, is_alone: bool) -> Iterator[RecordItem]:
+    """An item for each voice, so that pasted text never passes for the person's own.
+
+    `is_alone` says that the message has no other text.
+    """
     for span in spans:
         text = copyable(span.text)
         if span.voice == "pasted":
             pasted = _each(lines_of(text), lambda *_: _PASTED)
-            if span is spans[0] and all(other.voice != "person" for other in spans):  # Then this is the request.
+            # With no words of the person's beside it, this is the request.
+            if is_alone and span is spans[0] and all(other.voice != "person" for other in spans):
                 pasted[:_TASK_LINES] = [
                     one._replace(worth=_PERSON + _PERSON_CUE, is_core=True) for one in pasted[:_TASK_LINES]
                 ]

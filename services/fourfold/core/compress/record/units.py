@@ -92,7 +92,8 @@ def _said(step: Step, parts: Sequence[Part]) -> Iterator[RecordItem]:
         else:
             said = [Span("pasted", text)]
         if text.strip():
-            yield from from_user_side(kind, part.n, name, said)
+            is_alone = not any(other.is_text and other.ref != part.ref for other in step.parts)
+            yield from from_user_side(kind, part.n, name, said, is_alone=is_alone)
         elif part.role == "user":
             mark = fragment(0, "", f"[{part.type if part.kind == 'message' else 'content'} {_UNSEEN}]", 0, is_core=True)
             yield RecordItem(kind="pasted", n=part.n, fragments=(mark,), size=1)
