@@ -24,7 +24,7 @@ FILL = 0.25
 """Older steps and the record take this much between them."""
 MORE, _MORE_TOKENS = 0.3, 260
 """The record may take this much more, and these raw tokens, for what is worth it."""
-GROWTH = 0.75
+GROWTH = 0.8
 """Until they take this much, the record only grows at its end, and the prompt cache keeps all before that."""
 _MOST = 0.85
 """All that is not promised, even with large files in use."""
