@@ -53,6 +53,14 @@ def fit_promised(budget: Budget, steps: Sequence[Step], room: int, reserve: int,
     limits = (room - marks - reserve * bool(marks), room - marks)
     if any(fits(limit, keeps) for keeps in (usual | standing | _whole(pinned, room), usual) for limit in limits):
         return
+    if all(size_of(request) <= budget.quarter for request in (first, last)):
+        # Before a short request is cut, excerpts shrink further, and then what is only wished for leaves.
+        if fits(room - marks, usual, BARE):
+            return
+        promise(steps, 0, 0)
+        if fits(room - mark * gaps(), usual, BARE):
+            return
+        promise(steps, budget.quarter, budget.policy.keep_turns)
     if any(fits(room - marks, pins | end | recent) for end in (first, last)):
         return
     for slot in recent:
