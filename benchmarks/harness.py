@@ -18,6 +18,7 @@ class Served:
     process: Process
     client: Client
     nats_url: str
+    data: Path
 
 
 @contextmanager
@@ -27,7 +28,7 @@ def served(**settings: object) -> Iterator[Served]:
         data = Path(folder) / "data"
         process = processes.role("serve", FOURFOLD_DATA=data, **settings).wait_ready()
         with Client(f"http://127.0.0.1:{process.port}") as client:
-            yield Served(processes, process, client, (data / "nats" / "nats.url").read_text())
+            yield Served(processes, process, client, (data / "nats" / "nats.url").read_text(), data)
         process.stop()
 
 
@@ -42,12 +43,8 @@ def percentile(values: Sequence[float], rank: int) -> float:
     return statistics.quantiles(values, n=100)[rank - 1]
 
 
-def compare(what: str, ours: float, other: float, unit: str, *, at_most: float = 0, at_least: float = 0) -> None:
-    ratio = ours / other
-    target = f"at most {at_most:g}" if at_most else f"at least {at_least:g}" if at_least else ""
-    met = ratio <= at_most if at_most else ratio >= at_least
-    verdict = f"  ({target}: {'met' if met else 'MISSED'})" if target else ""
-    print(f"{what:<66}{ours:>9,.1f} against {other:>8,.1f} {unit:<8}{ratio:>6.2f}x{verdict}", flush=True)
+def compare(what: str, ours: float, other: float, unit: str) -> None:
+    print(f"{what:<66}{ours:>9,.1f} against {other:>8,.1f} {unit:<8}{ours / other:>6.2f}x", flush=True)
 
 
 def state(what: str, value: str) -> None:

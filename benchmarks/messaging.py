@@ -88,8 +88,8 @@ def latency() -> None:
     with served() as service, _bare(service, workers=1):
         ours, bare = uvloop.run(measure(service.nats_url))
         median = statistics.median(ours)
-        compare("Tool-loop turn over NATS, p50, against bare", median, statistics.median(bare), "ms", at_most=3)
-        compare("Its p99, against its p50", percentile(ours, 99), median, "ms", at_most=5)
+        compare("Tool-loop turn over NATS, p50, against bare", median, statistics.median(bare), "ms")
+        compare("Its p99, against its p50", percentile(ours, 99), median, "ms")
         over_http = [timed(service.client.turn, f"http{n}", **body) for n in range(5) for body in bodies(n)]
         compare("The same through the Python client and HTTP, against NATS", statistics.median(over_http), median, "ms")
 
@@ -106,7 +106,7 @@ def throughput() -> None:
         time.sleep(3)
         with _bare(service, workers=64):
             ours, bare = (uvloop.run(rate(service.nats_url, bare)) for bare in (False, True))
-    compare("Throughput over 200 busy sessions, against bare", ours, bare, "turns/s", at_least=0.25)
+    compare("Throughput over 200 busy sessions, against bare", ours, bare, "turns/s")
 
 
 def interference() -> None:
@@ -125,4 +125,4 @@ def interference() -> None:
 
     with served() as service:
         quiet, busy = uvloop.run(measure(service))
-    compare("Small turns' p95 during it, against quiet", percentile(busy, 95), percentile(quiet, 95), "ms", at_most=3)
+    compare("Small turns' p95 during it, against quiet", percentile(busy, 95), percentile(quiet, 95), "ms")

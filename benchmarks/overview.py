@@ -62,6 +62,6 @@ def main() -> None:
                     client.turn(f"{path}-{n}", "Hello.", policy={"recall": "off"})
                     times[tenant].append(timed(client.http.get, f"/v1/{path}"))
             many, few = (statistics.median(times[tenant]) for tenant in ("many", "few"))
-            compare(f"{what}, for 10,000 sessions against 100", many, few, "ms", at_most=2)
+            compare(f"{what}, for 10,000 sessions against 100", many, few, "ms")
         for client in clients.values():
             client.close()

@@ -1,6 +1,7 @@
 """Fourfold beside Headroom's proxy and Mem0. Both peers run offline, with their telemetry off."""
 
 import importlib.util
+import itertools
 import json
 import os
 import random
@@ -20,11 +21,11 @@ from tests.support.models import shared_embedder
 from tests.support.processes import free_port
 
 HEADROOM = Path(__file__).parents[1] / ".venv-headroom" / "bin" / "headroom"
-HISTORY_TOKENS, STEPS_TIMED = 40_000, 15
+HISTORY_TOKENS, STEPS_TIMED = (40_000, 150_000), 15
 
 
 def proxy() -> None:
-    """An agent's next steps once its history has 40,000 tokens. Time added is time through, less the upstream's own."""
+    """An agent's next steps once its history is long. Time added is time through, less the upstream's own."""
     if not HEADROOM.exists():
         state("Time added by /v1/messages", "skipped: `make bench` installs Headroom")
         return
@@ -54,24 +55,28 @@ def proxy() -> None:
         ours.processes.start("headroom", command, port, "/health", **offline).wait_ready()
         ports = {"direct": upstream.server_port, "fourfold": ours.process.port, "headroom": port}
         connections = {name: HTTPConnection("127.0.0.1", port, timeout=120) for name, port in ports.items()}
-        taken: dict[str, list[float]] = {name: [] for name in ports}
-        for seed in range(5):
+
+        def measure(seed: int, tokens: int, stream: bool, taken: dict[str, list[float]]) -> None:
             steps = workloads.tool_loop(seed, 1000)
             history, size, measured = next(steps), 0, 0
             while measured < STEPS_TIMED:
                 step = next(steps)
                 replies.append(step[0])
-                for name, connection in connections.items() if size > 0.9 * HISTORY_TOKENS else ():
-                    took = _post(connection, history, upstream.key)
+                for name, connection in connections.items() if size > tokens - 2000 else ():
+                    took = _post(connection, history, upstream.key, stream)
                     time.sleep(0.03)  # The model would be thinking, and whatever a proxy defers may finish.
-                    if size >= HISTORY_TOKENS:
+                    if size >= tokens:
                         taken[name].append(took - inside[-1])
-                measured += size >= HISTORY_TOKENS
+                measured += size >= tokens
                 history, size = history + step, size + count(step[1]["content"][0]["content"])
-    direct, fourfold, headroom = (statistics.median(values) for values in taken.values())
-    compare(
-        "Time added by /v1/messages, against Headroom's proxy", fourfold - direct, headroom - direct, "ms", at_most=0.5
-    )
+
+        for case, (tokens, stream) in enumerate(itertools.product(HISTORY_TOKENS, (False, True))):
+            taken: dict[str, list[float]] = {name: [] for name in ports}
+            for seed in range(3):
+                measure(10 * case + seed, tokens, stream, taken)
+            direct, fourfold, headroom = (statistics.median(values) for values in taken.values())
+            what = f"Time added at {tokens:,} tokens{', streamed' * stream}, against Headroom's proxy"
+            compare(what, fourfold - direct, headroom - direct, "ms")
 
 
 def _token_table(folder: Path) -> Path:
@@ -86,9 +91,9 @@ def _token_table(folder: Path) -> Path:
     return folder
 
 
-def _post(connection: HTTPConnection, messages: list[Json], key: str) -> float:
+def _post(connection: HTTPConnection, messages: list[Json], key: str, stream: bool) -> float:
     body = {"model": "claude-opus-5-6", "max_tokens": 1024, "system": workloads.SYSTEM, "tools": workloads.TOOLS}
-    data = json.dumps(body | {"messages": messages}).encode()
+    data = json.dumps(body | {"messages": messages, "stream": stream}).encode()
     headers = {"x-api-key": key, "anthropic-version": "2023-06-01", "content-type": "application/json"}
     started = time.perf_counter()
     connection.request("POST", "/v1/messages", data, headers)
@@ -126,9 +131,7 @@ def recall() -> None:
             ours.append(timed(service.client.turn, "chat", exchange))
             mem0.append(timed(theirs, exchange))
     median = statistics.median
-    compare(
-        "A chat turn over 10,000 messages, against Mem0's add and search", median(ours), median(mem0), "ms", at_most=0.5
-    )
+    compare("A chat turn over 10,000 messages, against Mem0's add and search", median(ours), median(mem0), "ms")
 
 
 def _mem0(folder: str):

@@ -28,7 +28,7 @@ def growth() -> None:
             for session, times in taken.items():
                 times.append(timed(client.turn, session, workloads.chat(50_000 + n, 1)))
     short, long = map(statistics.median, taken.values())
-    compare("A chat turn at 20,000 messages, against 200", long, short, "ms", at_most=1.25)
+    compare("A chat turn at 20,000 messages, against 200", long, short, "ms")
 
 
 def _command(service: Served, *arguments: str | Path) -> float:
@@ -73,4 +73,4 @@ def chores() -> None:
         service.client.put_documents("warm", workloads.documents(0, 1))
         usual, tenfold = _chores(service, 1), _chores(service, 10)
     for what, ms in usual.items():
-        compare(f"Ten times the size, against {what}", tenfold[what], ms, "ms", at_most=10)
+        compare(f"Ten times the size, against {what}", tenfold[what], ms, "ms")

@@ -64,10 +64,10 @@ def tool_loop(seed: int, steps: int, rows: int = 18) -> Iterator[list[Json]]:
         ]
 
 
-def chat(seed: int, exchanges: int) -> list[Json]:
-    """Messages of about 30 tokens, opening with the assistant so that each pair ends with the user."""
+def chat(seed: int, exchanges: int, sentences: int = 2) -> list[Json]:
+    """Messages of about 15 tokens a sentence, opening with the assistant so that each pair ends with the user."""
     rng = random.Random(seed)
-    return [{"role": role, "content": paragraph(rng, 2)} for _ in range(exchanges) for role in ("assistant", "user")]
+    return [{"role": role, "content": paragraph(rng, sentences)} for role in ("assistant", "user") * exchanges]
 
 
 def question(rng: random.Random) -> str:
