@@ -27,6 +27,13 @@ spec:
       metadata:
         natsServerMonitoringEndpoint: nats.fourfold.svc:8222
         account: FOURFOLD
+        stream: FOURFOLD_HOPS
+        consumer: writer
+        lagThreshold: "50"
+    - type: nats-jetstream
+      metadata:
+        natsServerMonitoringEndpoint: nats.fourfold.svc:8222
+        account: FOURFOLD
         stream: FOURFOLD_WORK
         consumer: writer
         lagThreshold: "50"
@@ -39,6 +46,13 @@ spec:
   minReplicaCount: 2
   maxReplicaCount: 20
   triggers:
+    - type: nats-jetstream
+      metadata:
+        natsServerMonitoringEndpoint: nats.fourfold.svc:8222
+        account: FOURFOLD
+        stream: FOURFOLD_HOPS
+        consumer: selector
+        lagThreshold: "10"
     - type: nats-jetstream
       metadata:
         natsServerMonitoringEndpoint: nats.fourfold.svc:8222
@@ -59,6 +73,13 @@ spec:
       metadata:
         natsServerMonitoringEndpoint: nats.fourfold.svc:8222
         account: FOURFOLD
+        stream: FOURFOLD_HOPS
+        consumer: compressor
+        lagThreshold: "20"
+    - type: nats-jetstream
+      metadata:
+        natsServerMonitoringEndpoint: nats.fourfold.svc:8222
+        account: FOURFOLD
         stream: FOURFOLD_WORK
         consumer: compressor
         lagThreshold: "20"
@@ -71,6 +92,13 @@ spec:
   minReplicaCount: 2
   maxReplicaCount: 20
   triggers:
+    - type: nats-jetstream
+      metadata:
+        natsServerMonitoringEndpoint: nats.fourfold.svc:8222
+        account: FOURFOLD
+        stream: FOURFOLD_HOPS
+        consumer: isolator
+        lagThreshold: "8"
     - type: nats-jetstream
       metadata:
         natsServerMonitoringEndpoint: nats.fourfold.svc:8222

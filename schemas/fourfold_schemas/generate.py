@@ -15,7 +15,7 @@ from fourfold_schemas.base import Json
 from fourfold_schemas.errors import ErrorReply
 from fourfold_schemas.log import Commit
 from fourfold_schemas.turns import Reply, Turn
-from fourfold_schemas.work import Task
+from fourfold_schemas.work import Task, TurnTask
 
 FOLDER = Path(__file__).parent / "json"
 
@@ -40,6 +40,8 @@ def _asyncapi() -> Json:
         "log": ("send", subjects.log("{tenant}.{owner}.session.{session}"), [Commit]),
     }
     channels |= {f"{t.worker}-{t.topic}": ("receive", subjects.work(t.worker, t.topic, log), [t]) for t in _tasks()}
+    hops = (t for t in _tasks() if issubclass(t, TurnTask))
+    channels |= {f"{t.worker}-hop": ("receive", subjects.hops(t.worker, t.topic, log), [t]) for t in hops}
     models = [model for _, _, kinds in channels.values() for model in kinds]
     refs, schemas = models_json_schema([(m, "validation") for m in models], ref_template="#/components/schemas/{model}")
     return {

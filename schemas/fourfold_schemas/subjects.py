@@ -109,6 +109,11 @@ def work(worker: str, topic: str, path: str) -> str:
     return f"fourfold.work.{worker}.{topic}.{path}"
 
 
+def hops(worker: str, topic: str, path: str) -> str:
+    """Like `work`, for the steps of a stored turn. The writer can start those again, so they are kept in memory."""
+    return f"fourfold.hops.{worker}.{topic}.{path}"
+
+
 def log(path: str) -> str:
     return f"fourfold.log.{path}"
 

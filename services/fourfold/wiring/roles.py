@@ -2,13 +2,13 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from typing import Any
 
 from fourfold.adapters.jetstream.delivery import Consumer
 from fourfold.adapters.jetstream.dispatch import Dispatcher, Route
-from fourfold.adapters.jetstream.streams import INBOX, WORK
+from fourfold.adapters.jetstream.streams import HOPS, INBOX, WORK
 from fourfold.adapters.jetstream.transcript import LogReader
 from fourfold.wiring.process import Runtime
 from fourfold.workers.fallbacks import Fallbacks
@@ -25,12 +25,13 @@ Routes = list[Route[Any]]
 
 @asynccontextmanager
 async def working(runtime: Runtime, role: Worker) -> AsyncIterator[None]:
-    """Run one role on its work queue."""
-    async with _ROLES[role](runtime) as routes:
+    """Run one role on its queues."""
+    async with _ROLES[role](runtime) as routes, AsyncExitStack() as stack:
         dispatcher = Dispatcher(runtime.bus, role, routes, runtime.settings)
-        async with Consumer(runtime.broker, runtime.settings, WORK, role, dispatcher) as consumer:
-            runtime.consumers.append(consumer)
-            yield
+        for stream in (WORK, HOPS):
+            consumer = Consumer(runtime.broker, runtime.settings, stream, role, dispatcher)
+            runtime.consumers.append(await stack.enter_async_context(consumer))
+        yield
 
 
 @asynccontextmanager

@@ -14,13 +14,13 @@ from pydantic_core import to_json
 
 from fourfold import telemetry
 from fourfold.adapters.jetstream.store import INLINE_BYTES, PIECE_BYTES, Store, pieces
-from fourfold.adapters.jetstream.streams import PARCELS
+from fourfold.adapters.jetstream.streams import HOPS, PARCELS
 from fourfold.adapters.places import HEAVY_BYTES
 from fourfold.core.offload import offload
 from fourfold.core.text.json_reader import weight_of
 from fourfold_schemas import subjects
 from fourfold_schemas.errors import Error, ErrorReply, FourfoldError
-from fourfold_schemas.subjects import TOKEN
+from fourfold_schemas.subjects import TOKEN, Key
 from fourfold_schemas.work import Task, TurnTask
 
 PARCEL = "Fourfold-Parcel"
@@ -30,6 +30,7 @@ PIECE = "Fourfold-Piece"
 STATUS, DIGEST, REPLY_TO = "Fourfold-Status", "Fourfold-Digest", "Fourfold-Reply-To"
 WEIGHT = "Fourfold-Weight"
 """About the bytes that a task makes its worker hold, so that it can wait for room before it is opened."""
+MESSAGE_ID = "Nats-Msg-Id"
 MAX_PIECES = 1024
 _WHOLE_REPLY_BYTES = 1_000_000
 
@@ -75,8 +76,9 @@ class Bus:
 
     async def send(self, task: Task, id: str | None = None, reply_to: str | None = None) -> None:
         """Queue a task. Sending it again under the same `id`, within a turn's lifetime, does nothing."""
-        subject = subjects.work(task.worker, task.topic, task.key.path)
-        headers = {"Nats-Msg-Id": f"{task.worker}.{task.topic}.{id}"} if id else {}
+        is_hop = isinstance(task, TurnTask) and not task.job.preview  # No commit could bring a preview back.
+        subject = (subjects.hops if is_hop else subjects.work)(task.worker, task.topic, task.key.path)
+        headers = {MESSAGE_ID: f"{task.worker}.{task.topic}.{id}"} if id else {}
         headers |= {REPLY_TO: reply_to} if reply_to else {}
         data = to_json(task)
         weight = max(
@@ -84,6 +86,10 @@ class Bus:
         )
         headers |= {WEIGHT: str(weight)} if weight > HEAVY_BYTES else {}
         await self.post(subject, task.key.tenant, task.key.parcels, data, headers)
+
+    async def has_hop(self, key: Key) -> bool:
+        """Whether a turn of the session is with some worker. Each queues the next hop before it lets go of its own."""
+        return await self.store.next(HOPS, subjects.hops("*", "*", key.path), 0) is not None
 
     async def call(self, task: Task, kind: type[R], timeout: float = 60) -> R:
         """Queue a task, and wait for what its handler returns or raises."""

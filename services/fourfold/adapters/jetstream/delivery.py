@@ -16,7 +16,7 @@ from nats.aio.msg import Msg
 from fourfold import telemetry
 from fourfold.adapters.jetstream.bus import PARCEL, REPLY_TO
 from fourfold.adapters.jetstream.store import Store
-from fourfold.adapters.jetstream.streams import CONSUMERS, INBOX
+from fourfold.adapters.jetstream.streams import CONSUMERS, HOPS, INBOX, restore_hops
 from fourfold.adapters.places import Places
 from fourfold.core.offload import working_for
 from fourfold.settings import Settings
@@ -56,6 +56,7 @@ class Consumer:
         handle: Callable[[Msg], Awaitable[None]],
     ) -> None:
         self.stream, self.role, self._handle, self._settings = stream, role, handle, settings
+        self._broker = broker
         self._in_hand: dict[asyncio.Task[None], Msg] = {}
         self._shares = Places.shared(settings.concurrency)
         self._subscriber = broker.subscriber(
@@ -72,7 +73,7 @@ class Consumer:
     async def __aenter__(self) -> "Consumer":
         await self._subscriber.start()
         pull: Any = self._subscriber.subscription
-        pull.fetch = partial(_fetch_or_rest, pull.fetch)
+        pull.fetch = partial(self._fetch_or_rest, pull.fetch)
         self._heart = asyncio.create_task(self._beat())
         return self
 
@@ -90,6 +91,16 @@ class Consumer:
             with suppress(nats.errors.Error):
                 await message.nak()
         self._heart.cancel()
+
+    async def _fetch_or_rest(self, fetch: Callable[..., Awaitable[list[Msg]]], **options: Any) -> list[Msg]:
+        """While a consumer is gone or has no leader, a fetch fails at once, and FastStream would spin on it."""
+        try:
+            return await fetch(**options)
+        except (nats.js.errors.APIError, nats.errors.NoRespondersError):
+            if self.stream == HOPS and self._broker.connection:
+                await restore_hops(self._broker.connection, self._settings)
+            await asyncio.sleep(0.2)
+            return []
 
     async def _receive(self, message: Any) -> None:
         tenant = message.subject.split(".")[2 if self.stream == INBOX else -4]
@@ -122,15 +133,6 @@ class Consumer:
             for message in list(self._in_hand.values()):
                 with suppress(nats.errors.Error):
                     await message.in_progress()
-
-
-async def _fetch_or_rest(fetch: Callable[..., Awaitable[list[Msg]]], **options: Any) -> list[Msg]:
-    """While a consumer is gone or has no leader, a fetch fails at once, and FastStream would spin on it."""
-    try:
-        return await fetch(**options)
-    except (nats.js.errors.APIError, nats.errors.NoRespondersError):
-        await asyncio.sleep(0.2)
-        return []
 
 
 async def _raw(message: Any) -> Msg:

@@ -1,4 +1,4 @@
-"""From a role's work queue to its routes: places, deadlines, fallbacks, retries and dead letters."""
+"""From a role's queues to its routes: places, deadlines, fallbacks, retries and dead letters."""
 
 import asyncio
 import logging
@@ -16,10 +16,11 @@ from fourfold.adapters.jetstream.bus import REPLY_TO, WEIGHT, Bus, Parcel, Respo
 from fourfold.adapters.jetstream.delivery import LATER_SECONDS, bury
 from fourfold.adapters.jetstream.failures import going_on, is_outage
 from fourfold.adapters.jetstream.store import Entry, GoneError
-from fourfold.adapters.jetstream.streams import WORK
+from fourfold.adapters.jetstream.streams import HOPS, WORK
 from fourfold.adapters.places import HEAVY_BYTES, Places, heavy_places
 from fourfold.core.offload import offload
 from fourfold.settings import Settings
+from fourfold_schemas import subjects
 from fourfold_schemas.errors import ErrorReply, FourfoldError
 from fourfold_schemas.subjects import Key, Worker
 from fourfold_schemas.work import FailTurn, Task, TurnTask
@@ -61,7 +62,8 @@ class Route(Generic[T]):
 
 class Dispatcher:
     def __init__(self, bus: Bus, role: Worker, routes: Iterable[Route[Any]], settings: Settings) -> None:
-        self._bus, self._role, self._attempts = bus, role, Attempts(bus.store, WORK)
+        self._bus, self._role = bus, role
+        self._attempts = {stream: Attempts(bus.store, stream) for stream in (WORK, HOPS)}
         self._routes = {route.task.topic: route for route in routes}
         self._slow, self._heavy = Places.shared(max(1, settings.concurrency // 2)), heavy_places()
         self._line = settings.concurrency // 8
@@ -80,8 +82,8 @@ class Dispatcher:
                 else:
                     await message.nak(delay=LATER_SECONDS)
                     return
-            again = message.metadata.num_delivered > 1
-            async with self._attempts.trying(Entry.of(message), again, brief=not slow) as tally:
+            again, attempts = message.metadata.num_delivered > 1, self._attempts[message.metadata.stream]
+            async with attempts.trying(Entry.of(message), again, brief=not slow) as tally:
                 await self._deliver(route, key, message, tally)
 
     async def _deliver(self, route: Route[Any] | None, key: Key, message: Msg, tally: Tally) -> None:
@@ -111,8 +113,9 @@ class Dispatcher:
                 raise
             else:
                 logger.error("A task is now a dead letter.", exc_info=error, extra={"subject": message.subject})
-                cause = type(error).__name__
-                await bury(self._bus.store, self._role, WORK, message.metadata.sequence.stream, cause)
+                cause, delivery = type(error).__name__, message.metadata
+                as_work = subjects.work(self._role, message.subject.split(".")[3], key.path)
+                await bury(self._bus.store, self._role, delivery.stream, delivery.sequence.stream, cause, as_work)
                 await self._fail(message, task, FourfoldError.of("internal", f"The {self._role} failed with {cause}."))
                 parcel = None  # The dead letter needs it.
         await message.ack()

@@ -70,7 +70,7 @@ class Progress:
             await self._fan_out(head, turn, len(turn.plan.tasks))
         elif overdue(ticket):
             await self.close(head, ticket, Failed(error=too_late(stored=True).error))
-        elif (ticket.attempt, False) not in self._sent:
+        elif (ticket.attempt, False) not in self._sent or not await self._bus.has_hop(head.key):
             job = Job(ticket=ticket, seq=head.seq, ack=self._inbox.ack_of(ticket.attempt), weight=head.size)
             await self.dispatch(head.key, head.state, job)
             self._sent[ticket.attempt, False] = True

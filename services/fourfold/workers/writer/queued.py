@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from fourfold.adapters.jetstream.branches import drop_shared_bookmarks, shares_bookmarks
-from fourfold.adapters.jetstream.bus import REPLY_TO, Bus, Parcel, Response
+from fourfold.adapters.jetstream.bus import MESSAGE_ID, REPLY_TO, Bus, Parcel, Response
 from fourfold.adapters.jetstream.inbox import turn_id_of
 from fourfold.adapters.jetstream.refusals import drop_refusals, user_in
 from fourfold.adapters.jetstream.store import Entry, GoneError
-from fourfold.adapters.jetstream.streams import DEAD, INBOX, KEYS, PARCELS, WORK
+from fourfold.adapters.jetstream.streams import DEAD, HOPS, INBOX, KEYS, PARCELS, WORK
 from fourfold.adapters.jetstream.tombstones import last_seq, overwrite, remove, stored
 from fourfold_schemas import subjects
 from fourfold_schemas.admin import Cutoff, Erase, EraseMessage, Expire
@@ -71,6 +71,9 @@ class QueuedCopies:
                 if stream == WORK and (caller := task.headers.get(REPLY_TO)):
                     await self._bus.reply(caller, Response.of(ErrorReply(error=_DROPPED)))
                 await self._drop(stream, task, Key.parse(task.subject))
+        async for hop in stored(self._store, HOPS, subjects.hops("*", "*", pattern), await last_seq(self._store, HOPS)):
+            if int(hop.headers[MESSAGE_ID].rpartition(".")[2]) <= cut[INBOX]:  # Its id ends with its turn's sequence.
+                await self._drop(HOPS, hop, Key.parse(hop.subject))
         for name in {key.parcels for key in erased}:
             await remove(self._store, DEAD, subjects.dead(subjects.turns(tenant, name)), cut[DEAD])
             await remove(self._store, PARCELS, subjects.parcels(tenant, name, ">"), cut[PARCELS])
