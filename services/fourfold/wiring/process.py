@@ -25,7 +25,7 @@ from fourfold.adapters.jetstream.streams import CONSUMERS, provision
 from fourfold.adapters.models.claude import Claude
 from fourfold.adapters.models.compatible import CompatibleModel
 from fourfold.core.ports import Embedder, Model
-from fourfold.core.text.keywords import forget_words
+from fourfold.core.text.memo import forget_texts
 from fourfold.settings import Settings
 from fourfold_schemas import subjects
 from fourfold_schemas.base import Json
@@ -49,7 +49,7 @@ class Runtime:
         self.on_forget: list[Callable[[str, str], object]] = [
             self.sessions.forget,
             self.memories.forget,
-            lambda *_: forget_words(),
+            lambda *_: forget_texts(),
         ]
         """Each is called with a tenant and an owner when something of that owner's was erased."""
         self.checks: dict[str, Callable[[], str | None]] = {}

@@ -134,6 +134,7 @@ async def _compressor(runtime: Runtime) -> AsyncIterator[Routes]:
 
     window, spawn = runtime.settings.model_window, runtime.background.spawn
     compressor = Compressor(runtime.bus, runtime.sessions, runtime.model, window, spawn)
+    runtime.on_forget.append(compressor.ahead.forget)
     yield [Route(work.CompressTurn, compressor.turn, fallback=_plain(runtime).compress())]
 
 

@@ -4,6 +4,7 @@ from fourfold.adapters.background import Spawn
 from fourfold.adapters.jetstream.bus import Bus
 from fourfold.adapters.jetstream.sessions import Sessions
 from fourfold.adapters.note_queue import NoteQueue
+from fourfold.adapters.read_ahead import ReadAhead
 from fourfold.core.compress.budget import Budget, budget_for
 from fourfold.core.compress.note.summariser import is_due, summarise
 from fourfold.core.offload import offload
@@ -17,7 +18,7 @@ class Compressor:
     def __init__(self, bus: Bus, sessions: Sessions, model: Model | None, model_window: int, spawn: Spawn) -> None:
         self._bus, self._sessions, self._spawn = bus, sessions, spawn
         self._model, self._model_window = model, model_window
-        self._notes = NoteQueue()
+        self._notes, self.ahead = NoteQueue(), ReadAhead(spawn)
 
     async def turn(self, task: CompressTurn) -> None:
         key = task.key
@@ -25,6 +26,8 @@ class Compressor:
         size = 4 * (state.window.sent + published_total(state.pending))
         onward = await offload(size, compressed, task, state)
         await self._bus.send(onward, id=str(task.job.ticket.attempt))
+        if not task.job.preview:
+            self.ahead.notice(key, state, rewritten=bool(onward.draft.rewrite))
         is_ours = state.setup.policy.note.by == "service" and not task.job.preview
         if self._model and is_ours and self._notes.take(key, state):
             self._spawn(self._note(self._model, task, budget_for(state, task.selection), size))

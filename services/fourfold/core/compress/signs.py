@@ -5,6 +5,7 @@ import re
 from typing import Literal
 
 from fourfold.core.compress.values import is_identifier, values_in
+from fourfold.core.text.memo import for_short_texts
 from fourfold.core.window.content import compact_json, leaves
 from fourfold_schemas.blocks import CallBlock
 
@@ -29,7 +30,7 @@ def key_of(call: CallBlock) -> str:
 
 
 def files_in(call: CallBlock) -> list[str]:
-    return list(dict.fromkeys(name for line in _naming(call) for name in _FILE.findall(line)))[:_SUBJECTS]
+    return list(dict.fromkeys(name for line in _naming(call) for name in _files_named(line)))[:_SUBJECTS]
 
 
 def subjects_of(call: CallBlock) -> tuple[str, ...]:
@@ -53,6 +54,11 @@ def effect_of(call: CallBlock, result: str) -> Effect:
         return "change"
     # Much text for nothing but a file's name, or with that name after a filter, is the file.
     return "read" if files_in(call) and (" " not in first or verb in ("sed", "awk", "nl")) else "run"
+
+
+@for_short_texts(4000)
+def _files_named(line: str) -> tuple[str, ...]:
+    return tuple(_FILE.findall(line))
 
 
 def _naming(call: CallBlock) -> list[str]:

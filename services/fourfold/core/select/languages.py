@@ -4,6 +4,7 @@ import re
 from functools import cache
 
 from fourfold.core.text.keywords import STOP_WORDS, plain, terms
+from fourfold.core.text.memo import for_short_texts
 
 COURTESY = """thanks thank thx ty cheers appreciate much lot many hi hello hey morning afternoon evening day night
     bye goodbye see later take care good great nice cool awesome perfect wonderful excellent lovely really help
@@ -75,9 +76,10 @@ def content_terms(text: str) -> set[str]:
     return found - vocabulary(likeliest) if foreign > english or (foreign == english > 1) else found
 
 
-def topic_terms(text: str) -> set[str]:
+@for_short_texts(2000)
+def topic_terms(text: str) -> frozenset[str]:
     """What is left when courtesies and the words of any request are gone too."""
-    return content_terms(text) - vocabulary(COURTESY) - vocabulary(ASSENT) - vocabulary(_FILLER)
+    return frozenset(content_terms(text)) - vocabulary(COURTESY) - vocabulary(ASSENT) - vocabulary(_FILLER)
 
 
 def is_pleasantry(text: str) -> bool:

@@ -3,9 +3,11 @@
 import re
 import unicodedata
 import zlib
-from functools import cache, lru_cache
+from functools import cache
 
 import Stemmer
+
+from fourfold.core.text.memo import for_short_texts
 
 STOP_WORDS = frozenset(
     """a about above after again all also am an and any are aren as at be because been before being below between both
@@ -42,7 +44,7 @@ def plain(text: str) -> str:
     return unicodedata.normalize("NFC", _HYPHENS.sub("-", bare))
 
 
-@lru_cache(maxsize=20_000)
+@for_short_texts(20_000)
 def _word_terms(word: str) -> tuple[str, ...]:
     parts = [part.casefold() for part in _JOINT.split(word) if part]
     stems: list[str] = _stemmer().stemWords([part for part in parts if part not in STOP_WORDS])
@@ -66,8 +68,3 @@ def terms(text: str) -> list[str]:
 def term_id(term: str) -> int:
     """A term's dimension in a sparse vector, the same in every process."""
     return zlib.crc32(term.encode())
-
-
-def forget_words() -> None:
-    """Drop remembered words, as erasure requires."""
-    _word_terms.cache_clear()

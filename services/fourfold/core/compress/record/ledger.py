@@ -3,9 +3,14 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import chain, count
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from fourfold.core.compress.values import is_figure, is_identifier
-from fourfold_schemas.handover import Fragment, ItemKind, RecordItem, RecordUnit
+from fourfold_schemas.handover import Fragment, ItemKind, RecordUnit
 
 # Tuned on tau-bench and mini-SWE-agent runs.
 HALF_LIFE = 120
@@ -36,55 +41,95 @@ _WEIGHT = 2.0
 _LEAST_LINE = 24
 """A line of a call's input that is this long is a value itself: a model often sends it again."""
 
-Mention = tuple[ItemKind, int, Iterable[str]]
+_NO_FACTS = np.zeros((0, 5))
+
+Mention = tuple[ItemKind, int, Sequence[str]]
 """Who used some values, and in which message."""
 
 
-def values_of(kind: ItemKind, one: Fragment) -> tuple[str, ...]:
-    if kind != "call":
-        return one.values
-    return (
-        *one.values,
-        *(line for line in map(str.strip, one.text.splitlines()) if len(line) >= _LEAST_LINE and " " in line),
-    )
+class Entries(NamedTuple):
+    """One unit's part of the ledger."""
+
+    mentions: list[Mention]
+    values: list[str]
+    """Those of each option, in order."""
+    facts: NDArray[np.float64]
+    """For each of them: its option, its message, what a use counts for, what it is worth unused, and its row."""
+    rows: list[Fragment]
+    """A value's row is its number among these, from 1, or 0."""
+
+
+def entries_of(unit: RecordUnit, options: Sequence[Sequence[int]]) -> Entries:
+    """`options` has the option of each fragment, by item."""
+    mentions: list[Mention] = []
+    rows: list[Fragment] = []
+    facts: dict[tuple[int, str], tuple[float, ...]] = {}
+    for item, own in zip(unit.items, options, strict=True):
+        named, carried = dict[str, None](), dict[str, None]()
+        for one, option in zip(item.fragments, own, strict=True):
+            values = dict.fromkeys(_values_of(item.kind, one))
+            (carried if item.kind == "call" and option else named).update(values)
+            rows += [one] * (item.kind == "rows")
+            unused = _UNUSED / math.sqrt(item.tables.get(one.table) or item.size or 1)
+            for value in values:
+                weight, is_id = _kind(value)
+                row = len(rows) * (item.kind == "rows")
+                facts[option, value] = option, item.n, weight, unused if is_id else unused / 10, row
+        both: tuple[Mention, ...] = (item.kind, item.n, (*named,)), ("pasted", item.n, (*carried,))
+        mentions += [mention for mention in both if item.kind in _USE and mention[2]]
+    ordered = sorted(facts, key=lambda pair: pair[0])
+    table = np.array([facts[pair] for pair in ordered], dtype=np.float64).reshape(-1, 5)
+    return Entries(mentions, [value for _, value in ordered], table, rows)
 
 
 class Ledger:
-    def __init__(self, units: Sequence[RecordUnit], newer: Iterable[Mention], now: int) -> None:
-        items = [item for unit in units for item in unit.items]
-        mentions: list[Mention] = []
-        for item in (item for item in items if item.kind in _USE):
-            carried = [one for one in item.fragments if item.kind == "call" and not one.is_core]
-            named = (one for one in item.fragments if item.kind != "call" or one.is_core)
-            mentions.append((item.kind, item.n, {value for one in named for value in values_of(item.kind, one)}))
-            mentions += [("pasted", item.n, {v for one in carried for v in values_of("call", one)})] * bool(carried)
-        self._now, self._use = now, dict[str, float]()
-        for kind, n, values in (*mentions, *newer):
+    """A line for each value of each option, in the order of the options."""
+
+    def __init__(self, units: Sequence[Entries], firsts: Sequence[int], newer: Iterable[Mention], now: int) -> None:
+        """Options are numbered through all units, and `firsts` has the first of each."""
+        self._now, held = now, list(chain.from_iterable(unit.values for unit in units))
+        self.numbers = dict(zip(dict.fromkeys(held), count()))
+        """Of the distinct values."""
+        options, messages, weights, unused, rows = np.concatenate([_NO_FACTS, *(unit.facts for unit in units)]).T
+        sizes, uses = (
+            [len(unit.values) for unit in units],
+            self._uses([*(m for u in units for m in u.mentions), *newer]),
+        )
+        rows_before = np.repeat(np.cumsum([0, *(len(unit.rows) for unit in units)])[:-1], sizes)
+        factors = self._row_factors([row for unit in units for row in unit.rows], uses.tolist())
+        distinct, places = np.unique(messages, return_inverse=True)
+        unused *= np.array([self._fade(n) for n in distinct.tolist()])[places]
+        unused *= factors[np.where(rows, rows + rows_before, 0).astype(int)]
+
+        self.options = (options + np.repeat(firsts[: len(units)], sizes)).astype(int)
+        self.values = np.fromiter(map(self.numbers.__getitem__, held), int, len(held))
+        self.worths = _WEIGHT * (np.minimum(uses[self.values], _MOST_USE) * weights + unused)
+        """What each would add to a window that lacks it."""
+
+    def _uses(self, mentions: Iterable[Mention]) -> NDArray[np.float64]:
+        uses, numbers = [0.0] * (len(self.numbers) + 1), self.numbers
+        for kind, n, values in mentions:
             weight = _USE.get(kind, 0) * self._fade(n)
             for value in values:
-                self._use[value] = self._use.get(value, 0) + weight
-        rows = {one.text: one.values for item in items if item.kind == "rows" for one in item.fragments}
-        self._spread = Counter(value for values in rows.values() for value in values)
-        self._kinds: dict[str, tuple[float, bool]] = {}
+                uses[numbers.get(value, -1)] += weight
+        return np.array(uses[:-1])
 
-    def worths(self, item: RecordItem, one: Fragment) -> dict[str, float]:
-        """What each value of a fragment would add to a window that lacks it."""
-        if not (values := values_of(item.kind, one)):
-            return {}
-        base = _UNUSED / math.sqrt(item.tables.get(one.table) or item.size or 1) * self._fade(item.n)
-        if item.kind == "rows":
-            near = sum(self._use.get(value, 0) / self._spread[value] for value in values)
-            base *= _IN_ROW * (1 + _ASSOCIATION * min(1, near))
-        worths = {}
-        for value in values:
-            weight, is_id = self._kinds.get(value) or self._kinds.setdefault(value, _kind(value))
-            worths[value] = _WEIGHT * (
-                min(self._use.get(value, 0), _MOST_USE) * weight + (base if is_id else base / 10)
-            )
-        return worths
+    def _row_factors(self, rows: Sequence[Fragment], uses: Sequence[float]) -> NDArray[np.float64]:
+        spread = Counter(chain.from_iterable({row.text: row.values for row in rows}.values()))
+        shares = {value: uses[self.numbers[value]] / times for value, times in spread.items()}
+        nears = (sum([shares.get(value, 0) for value in row.values]) for row in rows)
+        return np.array([1, *(_IN_ROW * (1 + _ASSOCIATION * min(1, near)) for near in nears)])
 
-    def _fade(self, n: int) -> float:
+    def _fade(self, n: float) -> float:
+        """NumPy's powers differ between processors, and replay must give the same window on any."""
         return float(0.5 ** ((self._now - n) / HALF_LIFE))
+
+
+def _values_of(kind: ItemKind, one: Fragment) -> tuple[str, ...]:
+    if kind != "call":
+        return one.values
+    lines = map(str.strip, one.text.splitlines())
+    return (*one.values, *(line for line in lines if len(line) >= _LEAST_LINE and " " in line))
 
 
 def _kind(value: str) -> tuple[float, bool]:

@@ -1,8 +1,9 @@
 """What may not be shown without what. Pairing comes from the conversation's structure, so it holds in any language."""
 
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence, Set
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from fourfold.core.compress.record import cues
@@ -35,7 +36,12 @@ class Spot(NamedTuple):
     fragment: int = CORE
 
 
-Links = defaultdict[Spot, list[Spot]]
+class Statement(NamedTuple):
+    item: int
+    fragment: int
+    is_persons: bool
+    corrects: bool
+    words: tuple[str, ...]
 
 
 def is_request(unit: RecordUnit) -> bool:
@@ -46,17 +52,12 @@ def is_reply(unit: RecordUnit) -> bool:
     return not unit.calls and any(item.kind == "you" for item in unit.items)
 
 
-def links_of(units: Sequence[RecordUnit], in_view: Collection[int]) -> Links:
-    links: Links = defaultdict(list)
-    for spot, needed in (
-        *_exchanges(units),
-        *_contexts(units),
-        *_later_calls(units),
-        *_edits(units, in_view),
-        *_later_statements(units),
-    ):
-        links[spot].append(needed)
-    return links
+def links_of(
+    units: Sequence[RecordUnit], statements: Sequence[Sequence[Statement]], in_view: Collection[int]
+) -> Iterator[tuple[Spot, Spot]]:
+    """Each spot with one in another unit, or another sentence, that it needs. `statements` are by unit."""
+    said = [(at, one) for at, own in enumerate(statements) for one in own]
+    return chain(_exchanges(units), _later_calls(units), _edits(units, in_view), _later_statements(units, said))
 
 
 def _exchanges(units: Sequence[RecordUnit]) -> Iterator[tuple[Spot, Spot]]:
@@ -83,11 +84,10 @@ def _exchanges(units: Sequence[RecordUnit]) -> Iterator[tuple[Spot, Spot]]:
             yield Spot(at), Spot(at + 1)
 
 
-def _contexts(units: Sequence[RecordUnit]) -> Iterator[tuple[Spot, Spot]]:
-    for at, unit in enumerate(units):
-        named = {value for item in unit.items if item.kind == "call" for one in item.fragments for value in one.values}
-        for place, item in enumerate(unit.items):
-            yield from ((Spot(at, place, index), Spot(at, place, other)) for index, other in _leaning(item, named))
+def leanings_in(unit: RecordUnit) -> Iterator[tuple[int, int, int]]:
+    """An item, and two fragments of it of which the first needs the second."""
+    named = {value for item in unit.items if item.kind == "call" for one in item.fragments for value in one.values}
+    return ((place, *pair) for place, item in enumerate(unit.items) for pair in _leaning(item, named))
 
 
 def _leaning(item: RecordItem, named: Set[str]) -> Iterator[tuple[int, int]]:
@@ -162,53 +162,54 @@ def _edits(units: Sequence[RecordUnit], in_view: Collection[int]) -> Iterator[tu
                 changes[subject] += [at] * (call.effect == "change")
 
 
-class _Statement(NamedTuple):
-    spot: Spot
-    is_persons: bool
-    corrects: bool
-    words: frozenset[str]
-
-
-def _later_statements(units: Sequence[RecordUnit]) -> Iterator[tuple[Spot, Spot]]:
+def _later_statements(
+    units: Sequence[RecordUnit], said: Sequence[tuple[int, Statement]]
+) -> Iterator[tuple[Spot, Spot]]:
     """A statement comes with what a person said later on the same subject, which may correct or lift it.
 
     The assistant's own words are many, so they wait only for what is worded as a correction.
     """
-    said = list(_statements(units))
-    holders: defaultdict[str, list[int]] = defaultdict(list)
-    for at, one in enumerate(said):
+    everywhere: defaultdict[str, list[int]] = defaultdict(list)
+    for at, (_, one) in enumerate(said):
         for word in one.words if one.is_persons or one.corrects else ():
-            holders[word].append(at)
-    for at, one in enumerate(said):
-        shared: defaultdict[int, list[float]] = defaultdict(list)
-        for found in (found for word in sorted(one.words) if len(found := holders.get(word, ())) <= _COMMON):
-            for other in (other for other in found if other > at):
+            everywhere[word].append(at)
+    holders = {word: found for word, found in everywhere.items() if len(found) <= _COMMON}
+    last_correction = max((at for at, (_, one) in enumerate(said) if one.corrects), default=0)
+
+    def spot(at: int) -> Spot:
+        return Spot(said[at][0], *said[at][1][:2])
+
+    for at, (place, one) in enumerate(said):
+        unit, shared = units[place], defaultdict[int, list[float]](list)
+        is_firm = one.is_persons or unit.is_note
+        for found in filter(None, map(holders.get, one.words)) if is_firm or at < last_correction else ():
+            for other in found[bisect(found, at) :]:
                 shared[other].append(1 / len(found))  # The rarer a word, the more it says.
-        if one.is_persons or units[one.spot.unit].is_note:
-            least = 1 if len(one.words) <= _FEW_WORDS else 2
-            later = (other for other in shared if said[other].is_persons)
-            related = [other for other in later if len(shared[other]) >= least or said[other].corrects]
-        else:
-            near = units[one.spot.unit].n + _NEAR
-            is_far = {other: not said[other].is_persons and units[said[other].spot.unit].n > near for other in shared}
-            related = [other for other in shared if len(shared[other]) >= 2 + is_far[other] and said[other].corrects]
-        closest = sorted(related, key=lambda other: (sum(shared[other]), other))[-_CLOSEST:]
-        yield from ((one.spot, said[other].spot) for other in closest)
+        related = []
+        for other, words in shared.items():
+            then, later = said[other]
+            if is_firm:
+                least = 1 if len(one.words) <= _FEW_WORDS else 2
+                is_related = later.is_persons and (len(words) >= least or later.corrects)
+            else:
+                is_far = not later.is_persons and units[then].n > unit.n + _NEAR
+                is_related = later.corrects and len(words) >= 2 + is_far
+            related += [(sum(words), other)] if is_related else ()
+        for _, other in sorted(related)[-_CLOSEST:]:
+            yield spot(at), spot(other)
         # "Oops, it ends in 132" may share no word with what it corrects.
-        if one.is_persons and one.corrects and _fragment(units, one.spot).tokens <= _SHORT_CORRECTION:
-            earlier = [other.spot for other in said[max(at - 40, 0) : at] if other.is_persons][-4:]
-            yield from ((spot, one.spot) for spot in earlier if units[one.spot.unit].n - units[spot.unit].n <= 4)
+        if one.is_persons and one.corrects and _fragment(units, spot(at)).tokens <= _SHORT_CORRECTION:
+            earlier = [spot(other) for other in range(max(at - 40, 0), at) if said[other][1].is_persons][-4:]
+            yield from ((before, spot(at)) for before in earlier if unit.n - units[before.unit].n <= 4)
 
 
-def _statements(units: Sequence[RecordUnit]) -> Iterator[_Statement]:
-    for at, unit in enumerate(units):
-        for place, item in enumerate(unit.items):
-            is_persons = item.kind in ("user", "aside")
-            if is_persons or item.kind in ("notes", "earlier") or (item.kind == "you" and not unit.calls):
-                for index, one in enumerate(item.fragments):
-                    corrects = item.kind != "notes" and cues.CORRECTION.search(one.text) is not None
-                    spot, words = Spot(at, place, index), frozenset(terms(one.text))
-                    yield _Statement(spot, is_persons or (item.kind == "earlier" and not item.label), corrects, words)
+def statements_in(unit: RecordUnit) -> Iterator[Statement]:
+    for place, item in enumerate(unit.items):
+        is_persons = item.kind in ("user", "aside") or (item.kind == "earlier" and not item.label)
+        if is_persons or item.kind in ("notes", "earlier") or (item.kind == "you" and not unit.calls):
+            for index, one in enumerate(item.fragments):
+                corrects = item.kind != "notes" and cues.CORRECTION.search(one.text) is not None
+                yield Statement(place, index, is_persons, corrects, tuple(sorted(set(terms(one.text)))))
 
 
 def _fragment(units: Sequence[RecordUnit], spot: Spot) -> Fragment:

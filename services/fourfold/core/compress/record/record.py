@@ -5,16 +5,16 @@ from functools import cached_property
 
 from fourfold.core.compress.budget import Budget
 from fourfold.core.compress.note.showing import latest_note, note_unit
-from fourfold.core.compress.record.choice import Bar, Chooser
-from fourfold.core.compress.record.ledger import Ledger, Mention
-from fourfold.core.compress.record.links import CORE, Spot
+from fourfold.core.compress.record.choice import Bar, by_unit, choose
+from fourfold.core.compress.record.ledger import Mention
 from fourfold.core.compress.record.placing import Placer
+from fourfold.core.compress.record.ranking import Ranking
 from fourfold.core.compress.record.rendering import Shown
-from fourfold.core.compress.record.units import unit_of, upgraded
+from fourfold.core.compress.record.units import mention_of, unit_of, upgraded
 from fourfold.core.compress.steps import Step
 from fourfold.core.compress.values import values_in
 from fourfold.core.window.content import block_text, system_blocks, total
-from fourfold_schemas.handover import Carry, ItemKind, RecordUnit
+from fourfold_schemas.handover import Carry, RecordUnit
 from fourfold_schemas.window import Part
 
 # Tuned on tau-bench and mini-SWE-agent runs.
@@ -72,7 +72,7 @@ class Recorder:
             if step.shares_message and (known := self._beside(step)):
                 unit = known.model_copy(update={"items": known.items + unit.items})
             self._units[unit.n], self._is_changed = unit, True
-            vars(self).pop("_chooser", None)
+            vars(self).pop("_ranked", None)
 
     def skip(self, steps: Iterable[Step]) -> None:
         self._skipped.update(step.n for step in steps if step.is_published and not step.shares_message)
@@ -90,15 +90,15 @@ class Recorder:
         """
         self._in_view = {step.n for step in kept if step.is_published and not step.shares_message}
         self._newer, self._is_changed = list(self._mentions(kept)), True
-        vars(self).pop("_chooser", None)
-        (units, chooser), prompt = self._chooser, self._budget.state.prompt
+        vars(self).pop("_ranked", None)
+        (units, ranking), prompt = self._ranked, self._budget.state.prompt
         visible = {value for _, _, values in self._newer for value in values}
         visible.update(*(values_in(block_text(block)) for block in system_blocks(prompt.system, prompt.preamble)))
         settled = {at: unit.shown for at, unit in enumerate(units) if unit.n < since or (since and unit.is_note)}
-        groups, owed = chooser.choose(max(limit - (MARK if since else FRAME), 0), bar, visible, settled)
+        groups, owed = choose(ranking, max(limit - (MARK if since else FRAME), 0), bar, visible, settled)
         placer = Placer(kept, since, self.is_gap, self._budget.pointer.recall)
         while True:
-            chosen = _by_unit(units, groups)
+            chosen = by_unit(ranking, groups)
             parts = placer.parts(units, chosen)
             excess = total(part for some in parts.values() for part in some) - limit
             if excess <= 0 or not groups:
@@ -115,11 +115,11 @@ class Recorder:
         """None if nothing changed."""
         if not self._is_changed:
             return None
-        units, chooser = self._chooser
+        units, ranking = self._ranked
         held, limit = self._places(units), max(_LEAST_CARRIED, _CARRIED * self._budget.record)
-        if chooser.tokens(set(range(len(units))) - held) > limit:
+        if sum(size for at, size in zip(ranking.units, ranking.tokens, strict=True) if at not in held) > limit:
             shown = {at: unit.shown for at, unit in enumerate(units) if unit.shown is not None}
-            chosen = _by_unit(units, chooser.choose(limit, Bar(0), (), shown, bars_rest=False).groups)
+            chosen = by_unit(ranking, choose(ranking, limit, Bar(0), (), shown, bars_rest=False).groups)
             kept = (at for at in range(len(units)) if at in held or at in chosen or at in shown)
             units = [
                 units[at] if at in held else _shortened(units[at], {*chosen.get(at, ()), *shown.get(at, ())})
@@ -154,15 +154,11 @@ class Recorder:
         return {at for at, unit in enumerate(units) if unit.n in whole and not unit.is_note}
 
     @cached_property
-    def _chooser(self) -> tuple[list[RecordUnit], Chooser]:
+    def _ranked(self) -> tuple[list[RecordUnit], Ranking]:
         units = [*self._units.values(), *note_unit(self.note)]
         units.sort(key=lambda unit: (unit.n, unit.is_note))
-        return units, Chooser(
-            units,
-            self._places(units),
-            Ledger(units, (m for m in self._newer if m[1] not in self._units), self._now),
-            self._now,
-        )
+        newer = (mention for mention in self._newer if mention[1] not in self._units)
+        return units, Ranking(units, self._places(units), newer, self._now)
 
     def _mentions(self, kept: Sequence[Step]) -> Iterator[Mention]:
         """The values that the window shows by itself."""
@@ -170,20 +166,7 @@ class Recorder:
         for part in (*parts[:1], *reversed(parts[1:])):
             if (spent := spent + part.tokens) > _LOOKED_AT and part is not parts[0]:
                 break
-            text = block_text(part.block)
-            kind: ItemKind = "call" if part.is_call else "you" if part.role == "assistant" else "user"
-            if part.is_result or not part.ref or part.tokens > 500:
-                kind = "rows" if text.startswith(("{", "[")) else "result"
-            yield kind, part.n, [*values_in(text), *(map(str.strip, text.splitlines()) if part.is_call else ())]
-
-
-def _by_unit(units: Sequence[RecordUnit], groups: Iterable[Iterable[Spot]]) -> dict[int, set[tuple[int, int]]]:
-    chosen: dict[int, set[tuple[int, int]]] = {}
-    for at, item, index in (spot for group in groups for spot in group):
-        shown = chosen.setdefault(at, set())
-        if item != CORE:
-            shown.add((item, units[at].items[item].fragments[index].place))
-    return chosen
+            yield mention_of(part)
 
 
 def _shortened(unit: RecordUnit, chosen: Shown) -> RecordUnit:

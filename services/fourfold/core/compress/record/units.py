@@ -3,13 +3,18 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
+from pydantic_core import to_json
+
 from fourfold.core.compress import signs
 from fourfold.core.compress.record.calls import call_item
 from fourfold.core.compress.record.fragments import copyable, fragment
+from fourfold.core.compress.record.ledger import Mention
 from fourfold.core.compress.record.results import Given, names_item, result_items
 from fourfold.core.compress.record.speech import from_assistant, from_user_side
 from fourfold.core.compress.steps import Step
+from fourfold.core.compress.values import values_in
 from fourfold.core.text.credentials import redacted
+from fourfold.core.text.memo import kept
 from fourfold.core.window.content import block_text, inner
 from fourfold.core.window.media import media_tokens
 from fourfold.core.window.speakers import Span, spans
@@ -24,6 +29,22 @@ def unit_of(step: Step, whole: Mapping[tuple[str | None, bool], Part]) -> Record
     """`whole` has the parts that arrived with this turn before any was cut, by reference and by being a result."""
     parts = [whole.get((part.ref, part.is_result), part) for part in step.parts if part.ref or part.is_result]
     parts = list({id(part): part for part in parts}.values())
+    texts = [part.ref for part in step.parts if part.is_text]
+    source = to_json([step.speaker, step.shares_message, step.n, step.last, texts, list(map(vars, parts))])
+    return kept(b"unit", source, lambda: _unit(step, parts), growth=4)
+
+
+def mention_of(part: Part) -> Mention:
+    """The values that a part shows by itself."""
+    text = block_text(part.block)
+    kind: ItemKind = "call" if part.is_call else "you" if part.role == "assistant" else "user"
+    if part.is_result or not part.ref or part.tokens > 500:
+        kind = "rows" if text.startswith(("{", "[")) else "result"
+    values = kept(b"values", text.encode(), lambda: values_in(text), growth=1)
+    return kind, part.n, [*values, *(map(str.strip, text.splitlines()) if part.is_call else ())]
+
+
+def _unit(step: Step, parts: Sequence[Part]) -> RecordUnit:
     calls: list[CallTrace] = []
     items = list(_reply(parts, calls) if step.is_reply else _said(step, parts))
     return RecordUnit(n=step.n, last=step.last, items=tuple(i for i in items if i.size or i.label), calls=tuple(calls))
