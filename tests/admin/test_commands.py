@@ -16,6 +16,7 @@ from fourfold.settings import Settings
 from fourfold.wiring.process import connected
 from fourfold.workers.writer import sequencer
 from tests.admin.traces import QUESTION, Names, converse, until
+from tests.support.files import readable
 from tests.support.messages import user
 
 
@@ -164,6 +165,6 @@ def test_a_restore_over_existing_data_repeats_the_erasures_since_the_backup(tmp_
 
     assert "Repeated 4 later erasures" in fourfold("restore", file, "--data", data, "--replace").output
 
-    files = [path.read_bytes() for path in (data / "nats").rglob("*") if path.is_file()]
+    files = [readable(path.read_bytes()) for path in (data / "nats").rglob("*") if path.is_file()]
     words = [b"goneuser", b"gonesession", b"gonemessage", b"gonereused", b"This one stays"]
     assert [word for word in words if any(word in held for held in files)] == words[3:]

@@ -28,6 +28,7 @@ from tests.admin.traces import (
     visit,
 )
 from tests.support.crashes import Crash, Fuse
+from tests.support.files import readable
 from tests.support.messages import assistant, user
 
 TARGETS = pytest.mark.parametrize("target", ["user", "session"])
@@ -73,7 +74,7 @@ async def test_after_erasure_the_marker_is_in_no_route_stream_or_index(
     assert not showing(answers, marker) and answers["get /v1/sessions/{session}/messages"][0] == 404
     # What the lasting streams held was overwritten, and not only unlinked.
     files = [file for stream in (LOG, BLOBS, DEAD) for file in folder.glob(f"nats/**/{stream}/msgs/*.blk")]
-    assert files and not [file for file in files if marker.encode() in file.read_bytes()]
+    assert files and not [file for file in files if marker.encode() in readable(file.read_bytes())]
 
 
 def test_erasing_a_session_keeps_its_users_other_sessions_and_records(acme, session, marker):

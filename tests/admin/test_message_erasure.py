@@ -23,6 +23,7 @@ from fourfold_schemas.log import Noted, Revised
 from fourfold_schemas.subjects import Key
 from tests.admin.traces import QUESTION, Names, indexed, showing, streams_with, visit
 from tests.support.crashes import Crash, Fuse
+from tests.support.files import readable
 from tests.support.messages import assistant, call, result, user
 
 
@@ -71,7 +72,7 @@ async def test_an_erased_message_and_all_that_came_of_it_are_in_no_route_stream_
 
     assert not await streams_with(beside.store, marker) and not indexed(folder, marker)
     files = [file for stream in (LOG, BLOBS) for file in folder.glob(f"nats/**/{stream}/msgs/*.blk")]
-    assert files and not [file for file in files if marker.encode() in file.read_bytes()]
+    assert files and not [file for file in files if marker.encode() in readable(file.read_bytes())]
     after = acme.messages(session).messages
     assert [n for n, pair in enumerate(zip(before, after, strict=True), 1) if pair[0] != pair[1]] == [3, 4, 5, 6]
     assert [after[2], after[5]] == [user("[This message was erased.]"), assistant("I have saved [erased] for you.")]

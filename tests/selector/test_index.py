@@ -16,6 +16,7 @@ from fourfold.adapters.index.qdrant_edge import EdgeIndex
 from fourfold.adapters.index.qdrant_server import ServerIndex
 from fourfold.core.ports import IndexDamaged, IndexUnavailable, Point, Where
 from fourfold.core.select.labels import key
+from tests.support.files import readable
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(local Qdrant|Local mode)")
 
@@ -156,7 +157,7 @@ def test_deleted_text_is_in_no_file_however_the_rest_was_moved_about(tmp_path):
     index.delete(Where("owner", ("u1",)))
     index.scrub("u1")
     words = [b"word1x", b"word2x"]
-    files = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
+    files = [readable(path.read_bytes()) for path in tmp_path.rglob("*") if path.is_file()]
     assert [any(word in data for data in files) for word in words] == [False, True]
     index.close()
 

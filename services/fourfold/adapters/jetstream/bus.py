@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 from fourfold import telemetry
+from fourfold.adapters.jetstream.bodies import packed
 from fourfold.adapters.jetstream.store import INLINE_BYTES, PIECE_BYTES, Store, pieces
 from fourfold.adapters.jetstream.streams import HOPS, PARCELS
 from fourfold.adapters.places import HEAVY_BYTES
@@ -85,6 +86,9 @@ class Bus:
             await offload(len(data) // 8, weight_of, data), task.job.weight if isinstance(task, TurnTask) else 0
         )
         headers |= {WEIGHT: str(weight)} if weight > HEAVY_BYTES else {}
+        if len(data) > INLINE_BYTES:  # Most rewrites then need no parcel.
+            data, format = await packed(data)
+            headers |= format
         await self.post(subject, task.key.tenant, task.key.parcels, data, headers)
 
     async def has_hop(self, key: Key) -> bool:

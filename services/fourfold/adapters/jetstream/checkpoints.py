@@ -8,7 +8,7 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from pydantic import BaseModel
 
-from fourfold.adapters.jetstream.log import LogStream, blob_bytes
+from fourfold.adapters.jetstream.log import LogStream, body_bytes
 from fourfold.adapters.jetstream.store import ConflictError, Entry, GoneError
 from fourfold.adapters.places import HEAVY_BYTES, Places
 from fourfold.core.offload import offload
@@ -152,7 +152,7 @@ class CheckpointedLog(ABC, Generic[H, C]):
         """Follow on from `head`, whose next entry may be at hand, or start at a later checkpoint."""
 
         def light(entry: Entry) -> Entry:
-            if blob_bytes(entry) > most:
+            if body_bytes(entry) > most:
                 raise _TooHeavy
             return entry
 

@@ -14,6 +14,7 @@ from faststream.nats import JStream, NatsBroker, PullSub
 from nats.aio.msg import Msg
 
 from fourfold import telemetry
+from fourfold.adapters.jetstream.bodies import FORMAT
 from fourfold.adapters.jetstream.bus import PARCEL, REPLY_TO
 from fourfold.adapters.jetstream.store import Store
 from fourfold.adapters.jetstream.streams import CONSUMERS, HOPS, INBOX, restore_hops
@@ -38,7 +39,7 @@ def backoff(deliveries: int) -> float:
 async def bury(store: Store, role: str, stream: str, seq: int, cause: str, subject: str | None = None) -> None:
     """Keep a message that cannot be handled, unless it was erased meanwhile. `cause` is an exception's type."""
     if entry := await store.get(stream, seq):
-        kept = {name: entry.headers[name][:200] for name in (PARCEL, REPLY_TO) if name in entry.headers}
+        kept = {name: entry.headers[name][:200] for name in (PARCEL, REPLY_TO, FORMAT) if name in entry.headers}
         fits = len(entry.data) < store.connection.max_payload - 1024  # An excess would close the connection.
         await store.append(subjects.dead(subject or entry.subject), entry.data * fits, kept | {CAUSE: cause})
         telemetry.record_dead_letter(role)

@@ -12,6 +12,7 @@ from nats.aio.msg import Msg
 from pydantic import BaseModel
 
 from fourfold.adapters.jetstream.attempts import MAX_DEATHS, MAX_SLOW_DEATHS, Attempts, ProcessKilled, Tally
+from fourfold.adapters.jetstream.bodies import unpacked
 from fourfold.adapters.jetstream.bus import REPLY_TO, WEIGHT, Bus, Parcel, Response
 from fourfold.adapters.jetstream.delivery import LATER_SECONDS, bury
 from fourfold.adapters.jetstream.failures import going_on, is_outage
@@ -123,7 +124,7 @@ class Dispatcher:
             await self._bus.discard(parcel)
 
     async def _read(self, route: Route[T], message: Msg, parcel: Parcel | None) -> T:
-        data = await self._bus.open(parcel) if parcel else message.data
+        data = await unpacked(await self._bus.open(parcel) if parcel else message.data, message.headers or {})
         return await offload(len(data), route.task.model_validate_json, data)
 
     async def _hop(self, route: Route[Any], task: TurnTask, tally: Tally) -> None:

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import replace
 
+from fourfold.adapters.jetstream.bodies import packed, unpacked, unpacked_size
 from fourfold.adapters.jetstream.store import INLINE_BYTES, PIECE_BYTES, ConflictError, Entry, Store
 from fourfold.adapters.jetstream.streams import BLOBS, LOG
 from fourfold_schemas import subjects
@@ -16,9 +17,10 @@ ERASED = "erased"
 BLOB = "Fourfold-Blob"
 
 
-def blob_bytes(entry: Entry) -> int:
-    """At most. It is 0 for an entry that holds its own body."""
-    return PIECE_BYTES * int(entry.headers.get(BLOB, "0").rpartition("/")[2])
+def body_bytes(entry: Entry) -> int:
+    """The most that `whole` gives for it."""
+    pieces = int(entry.headers.get(BLOB, "0").rpartition("/")[2])
+    return unpacked_size(entry.headers) or len(entry.data) + PIECE_BYTES * pieces
 
 
 class LogStream:
@@ -29,7 +31,8 @@ class LogStream:
         self, key: Key, type: str, data: bytes, expect: int | None, headers: Mapping[str, str] | None = None
     ) -> int:
         """Raises `ConflictError` unless `expect` is the log's last sequence, or None. A large body goes to a blob."""
-        headers = {**(headers or {}), TYPE: type}
+        data, format = await packed(data)
+        headers = {**(headers or {}), **format, TYPE: type}
         if len(data) <= INLINE_BYTES:
             return await self.store.append(subjects.log(key.path), data, headers, expect)
         name = f"{expect or 0}-{secrets.token_hex(8)}"  # Erasure tells by the number which side of a tombstone it is.
@@ -59,12 +62,12 @@ class LogStream:
             after = entry.seq
 
     async def whole(self, entry: Entry) -> Entry:
-        """The entry with its blob, if it has one, in place. Raises `GoneError` if that was erased."""
-        if not (blob := entry.headers.get(BLOB)):
-            return entry
-        name, _, count = blob.partition("/")
-        prefix = subjects.blobs(Key.parse(entry.subject).path, name)
-        return replace(entry, data=await self.store.get_pieces(BLOBS, prefix, int(count)))
+        """The entry with its JSON as its body. Raises `GoneError` if it has a blob that was erased."""
+        body = entry.data
+        if blob := entry.headers.get(BLOB):
+            name, _, count = blob.partition("/")
+            body = await self.store.get_pieces(BLOBS, subjects.blobs(Key.parse(entry.subject).path, name), int(count))
+        return replace(entry, data=await unpacked(body, entry.headers))
 
     async def previous(self, key: Key, seq: int) -> int:
         """The sequence of the log's last entry before `seq`, or 0, found by bisection."""

@@ -7,7 +7,7 @@ import orjson
 from fourfold_schemas.branches import family
 from fourfold_schemas.subjects import Key
 
-FORMAT = 2
+FORMAT = 3
 """Raise this when points, chunks or terms change. The index is then built again under a new name."""
 
 

@@ -20,10 +20,10 @@ from fourfold.adapters.background import Spawn
 from fourfold.adapters.jetstream.attempts import MAX_SLOW_DEATHS, Attempts, ProcessKilled
 from fourfold.adapters.jetstream.collections import document_in
 from fourfold.adapters.jetstream.failures import going_on
-from fourfold.adapters.jetstream.log import ERASED, TYPE, blob_bytes
+from fourfold.adapters.jetstream.log import ERASED, TYPE, body_bytes
 from fourfold.adapters.jetstream.memories import REBUILT
 from fourfold.adapters.jetstream.sessions import Sessions
-from fourfold.adapters.jetstream.store import Entry, GoneError
+from fourfold.adapters.jetstream.store import INLINE_BYTES, Entry, GoneError
 from fourfold.adapters.jetstream.streams import KEYS, LOG
 from fourfold.adapters.places import HEAVY_BYTES, heavy_places
 from fourfold.core.offload import working_for
@@ -151,11 +151,11 @@ class Projection:
 
     async def _take(self, retriever: Retriever, label: str, entry: Entry) -> None:
         """Index one entry, or go on without it: one bad message must not cost its owner every later one."""
-        log, size = Key.parse(entry.subject), blob_bytes(entry)
+        log, size = Key.parse(entry.subject), body_bytes(entry)
         with going_on("entry", "An entry of the log is left out of the index.", sequence=entry.seq):
             async with (
                 self._heavy.hold(log.tenant, size) if size > HEAVY_BYTES else nullcontext(),
-                self._attempts.trying(entry, again=size > 0, brief=False) as tally,
+                self._attempts.trying(entry, again=size > INLINE_BYTES, brief=False) as tally,
             ):
                 if tally.deaths > MAX_SLOW_DEATHS:
                     raise ProcessKilled

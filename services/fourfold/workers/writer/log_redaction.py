@@ -4,11 +4,11 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from fourfold.adapters.jetstream.log import BLOB, TYPE
+from fourfold.adapters.jetstream.log import TYPE, body_bytes
 from fourfold.adapters.jetstream.revision import opening_of
 from fourfold.adapters.jetstream.sessions import MESSAGES, Sessions
 from fourfold.adapters.jetstream.store import Entry
-from fourfold.core.offload import LARGE_BYTES, offload
+from fourfold.core.offload import offload
 from fourfold.core.write.erasure.redaction import Redactor, Trace
 from fourfold.core.write.erasure.wording import Wording
 from fourfold_schemas.log import Accepted, Commit, Windowed
@@ -58,7 +58,7 @@ class LogRedaction:
             if self._n and int(entry.headers[MESSAGES]) >= self._n:
                 self._starts.setdefault(self._key, Start(self.last, self.redactor.unsupplied))
             commit = await self._sessions.parse(entry)
-            size = _SLOWER * (LARGE_BYTES if BLOB in entry.headers else len(entry.data))
+            size = _SLOWER * body_bytes(entry)
             event = await offload(size, self.redactor.take, commit.event)
             self.first, self.last = self.first or (entry if event != commit.event else None), entry.seq
             yield entry, commit.model_copy(update={"event": event}) if event else None
