@@ -17,7 +17,7 @@ from fourfold.wiring.process import connected
 from fourfold.workers.writer import sequencer
 from tests.admin.traces import QUESTION, Names, converse, until
 from tests.support.files import readable
-from tests.support.messages import user
+from tests.support.messages import noise, user
 
 
 def fourfold(*arguments, **env):
@@ -63,10 +63,10 @@ async def test_a_backup_under_load_is_consistent_and_an_open_turn_does_not_block
         async def busy(store, name, file):
             saved = await download(store, name, file)
             for number in range(10):
-                await client.turn("chat", [user(name, extra=" " * 300_000 * (not number))], mode="append")
+                await client.turn("chat", [user(name, extra=noise() * (not number))], mode="append")
             return saved
 
-        await client.turn("chat", [user("First.", extra=" " * 300_000)], mode="append", turn_id="first")
+        await client.turn("chat", [user("First.", extra=noise())], mode="append", turn_id="first")
         stuck = asyncio.ensure_future(client.turn("open", "Unanswered."))
         await until(lambda: service.runtime.sessions.find("default", "open"))
         monkeypatch.setattr(backup, "_download", busy)
@@ -91,7 +91,7 @@ async def test_a_backup_that_an_erasure_cuts_across_is_taken_again(keyed, acme, 
             acme.erase_session(session)
         return await download(store, name, file)
 
-    acme.turn(session, [user("Hello.", extra=" " * 300_000)], mode="append")
+    acme.turn(session, [user("Hello.", extra=noise())], mode="append")
     monkeypatch.setattr(backup, "_download", disturbed)
     manifest = await backup.back_up(beside.store, tmp_path / "backup.zip")
     assert taken == 2 * list(backup.SAVED) and not manifest.disturbed
@@ -126,7 +126,7 @@ async def test_a_dead_letter_is_listed_without_content_and_is_stored_when_retrie
     keyed, tenants, session, marker, monkeypatch
 ):
     env, acme, name = {"FOURFOLD_URL": keyed.url, "FOURFOLD_API_KEY": "acme-key"}, tenants["acme"], f"{session}/1"
-    messages = [user(marker, extra=" " * 300_000), user(marker)]
+    messages = [user(marker, extra=noise()), user(marker)]
     with monkeypatch.context() as patch:
         patch.setattr(sequencer, "admit", lambda *_: {}[marker])
         for message in messages:

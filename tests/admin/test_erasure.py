@@ -6,7 +6,7 @@ import pytest
 
 from fourfold.adapters.jetstream.inbox import Inbox
 from fourfold.adapters.jetstream.store import ConflictError
-from fourfold.adapters.jetstream.streams import BLOBS, DEAD, INBOX, KEYS, LOG, PARCELS, WORK
+from fourfold.adapters.jetstream.streams import BLOBS, DEAD, HOPS, INBOX, KEYS, LOG, PARCELS, WORK
 from fourfold.adapters.jetstream.tombstones import cutoff_now
 from fourfold.client import AsyncClient, Client, FourfoldError
 from fourfold.service import in_background, running
@@ -29,7 +29,7 @@ from tests.admin.traces import (
 )
 from tests.support.crashes import Crash, Fuse
 from tests.support.files import readable
-from tests.support.messages import assistant, user
+from tests.support.messages import assistant, noise, user
 
 TARGETS = pytest.mark.parametrize("target", ["user", "session"])
 
@@ -124,7 +124,8 @@ async def test_a_fork_in_flight_cannot_copy_an_erased_session(bare, marker, monk
         await stalled.wait()
         await client.erase_user("ada")
         resume.set()
-        await runtime.consumers[1].stop()  # It waits for the fork.
+        writer = next(one for one in runtime.consumers if (one.stream, one.role) == (WORK, "writer"))
+        await writer.stop()  # It waits for the fork.
         assert not await streams_with(runtime.store, marker)
 
 
@@ -160,7 +161,7 @@ async def test_an_erasure_that_dies_after_any_write_is_finished_by_its_repeat(
     fuse = Fuse(beside.store, monkeypatch)
     for writes in range(1, 100):
         names, marker = Names(f"{session}-{writes}", f"{session}-{writes}"), f"crash{session}"
-        acme.turn(names.session, [user(marker, extra=" " * 300_000)], user=names.user, mode="append")
+        acme.turn(names.session, [user(marker, extra=noise())], user=names.user, mode="append")
         if target == "user":
             acme.remember(names.user, "locker", marker)
         await add_dead_letters(beside, "acme", names, marker)
@@ -180,7 +181,7 @@ async def test_a_blob_that_was_written_ahead_of_a_lost_commit_does_not_stay(acme
     await beside.store.put_pieces(subjects.blobs(head.key.path, f"{head.seq}-crashed"), marker.encode())
     acme.erase_session(session)
     with pytest.raises(ConflictError):
-        await beside.log.append(head.key, "accepted", marker.encode() * 30_000, head.seq)
+        await beside.log.append(head.key, "accepted", (marker + noise()).encode(), head.seq)
     assert not await beside.store.subjects(BLOBS, subjects.blobs(head.key.path, ">"))
 
 
@@ -191,15 +192,15 @@ async def test_open_and_queued_turns_are_refused_and_do_not_come_back(bare, mark
     async with running(bare, ["writer", "selector"]) as service, AsyncClient(service.url, retries=0) as client:
         store = service.runtime.store
         turns = [asyncio.ensure_future(client.turn("chat", f"{marker} one", user="ada"))]
-        await until(lambda: store.next(WORK, "fourfold.work.compressor.>", 0))
-        turns.append(asyncio.ensure_future(client.turn("chat", [user(marker, extra=" " * 300_000)])))
+        await until(lambda: store.next(HOPS, "fourfold.hops.compressor.>", 0))
+        turns.append(asyncio.ensure_future(client.turn("chat", [user(marker, extra=noise())])))
         await until(lambda: store.next(INBOX, ">", 1))
 
         await erase(client, target, names)
 
         for refusal in await asyncio.gather(*turns, return_exceptions=True):
             assert "erased" in str(refusal) and not refusal.error.transient
-        assert not await store.next(WORK, "fourfold.work.compressor.>", 0) and not await streams_with(store, marker)
+        assert not await store.next(HOPS, "fourfold.hops.compressor.>", 0) and not await streams_with(store, marker)
         async with working(service.runtime, "compressor"):
             assert marker not in json.dumps((await client.turn("chat", QUESTION, user="ada")).request)
 

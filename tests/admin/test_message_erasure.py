@@ -24,7 +24,7 @@ from fourfold_schemas.subjects import Key
 from tests.admin.traces import QUESTION, Names, indexed, showing, streams_with, visit
 from tests.support.crashes import Crash, Fuse
 from tests.support.files import readable
-from tests.support.messages import assistant, call, result, user
+from tests.support.messages import assistant, call, noise, result, user
 
 
 def played(client, session):
@@ -52,7 +52,7 @@ async def test_an_erased_message_and_all_that_came_of_it_are_in_no_route_stream_
 ):
     policy, other = {"budget": 2500, "own_tools": ["recall", "memory", "scratchpad"]}, f"{session}-other"
     acme.turn(session, "I want to join the gym.", user=session, policy=policy, turn_id="t1")
-    secret = user(f"The code of my locker is {marker}.", extra=" " * 300_000)
+    secret = user(f"The code of my locker is {marker}.", extra=noise())
     acme.turn(session, [assistant("Welcome."), secret], turn_id="t2")
     acme.remember(session, "locker", f"Locker code: {marker}", session=session, turn_id="t2")
     acme.remember(session, "city", "Lives in Lisbon.", session=session, turn_id="t1")

@@ -10,7 +10,7 @@ from fourfold.service import running
 from fourfold.workers.writer.retention import Retention
 from fourfold_schemas.admin import Expire
 from tests.admin.traces import streams_with, until
-from tests.support.messages import user
+from tests.support.messages import noise, user
 
 
 async def test_with_two_writers_idle_sessions_expire_and_everything_else_stays(bare, marker):
@@ -21,7 +21,7 @@ async def test_with_two_writers_idle_sessions_expire_and_everything_else_stays(b
         AsyncClient(service.url, retries=0) as client,
     ):
         store, sent = service.runtime.store, []
-        await client.turn("idle", [user(marker, extra=" " * 300_000)], user="ada", mode="append")
+        await client.turn("idle", [user(marker, extra=noise())], user="ada", mode="append")
         await client.remember("ada", "city", "Lives in Lisbon.")
 
         async def expired():

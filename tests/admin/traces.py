@@ -14,7 +14,8 @@ from fourfold.adapters.jetstream.streams import DEAD
 from fourfold_schemas import subjects
 from fourfold_schemas.subjects import Key
 from tests.support.anthropic_server import AnthropicServer
-from tests.support.messages import assistant, call, result, user
+from tests.support.files import readable
+from tests.support.messages import assistant, call, noise, result, user
 
 QUESTION = "What is the code of my locker?"
 
@@ -40,7 +41,7 @@ def converse(client, names, marker, large=False):
     setup = {"user": names.user, "system": f"Be brief, {marker}.", "tools": tools, "scratchpad": f"Plan: {marker}"}
     policy = {"budget": 4000, "own_tools": ["recall", "memory"]}
     client.turn(names.session, f"The code of my locker is {marker}.", turn_id="t1", policy=policy, **setup)
-    image = {"type": "unheard_of", "data": marker + " " * 300_000 * large}  # Large enough for a parcel and a blob.
+    image = {"type": "unheard_of", "data": marker + noise() * large}
     note = call("c2", "memory", command="create", path="/memories/locker.md", file_text=f"Locker code: {marker}")
     results = user([result("c1", f"Inside: {marker}")], extra=image)
     client.turn(names.session, [assistant([call("c1", what=marker), note]), results], turn_id="t2")
@@ -142,7 +143,7 @@ async def streams_with(store, marker):
     for stream in (await store.api("STREAM.NAMES", {}))["streams"]:
         after = 0
         while entry := await store.next(stream, ">", after):
-            if marker.encode() in entry.data or marker in f"{entry.subject} {entry.headers}":
+            if marker.encode() in readable(entry.data) or marker in f"{entry.subject} {entry.headers}":
                 found.add(stream)
             after = entry.seq
     return found

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from tests.support.processes import get
 
-STREAMS = ("FOURFOLD_LOG", "FOURFOLD_INBOX", "FOURFOLD_WORK")
+STREAMS = ("FOURFOLD_LOG", "FOURFOLD_INBOX", "FOURFOLD_WORK", "FOURFOLD_HOPS")
 
 
 async def inject(load, plan, workers, nodes, longest_pause):

@@ -19,7 +19,7 @@ from fourfold_schemas.documents import CatchUp, Indexed
 from fourfold_schemas.subjects import Key
 from fourfold_schemas.turns import Turn
 from fourfold_schemas.work import Task
-from tests.support.messages import user
+from tests.support.messages import noise, user
 
 
 class Chore(Task):
@@ -69,7 +69,7 @@ async def stored(runtime, stream, pattern=">"):
 
 
 async def append(http, tenant, session, size=10):
-    body = {"mode": "append", "messages": [user([{"type": "blob", "data": "-" * size}])]}
+    body = {"mode": "append", "messages": [user([{"type": "blob", "data": noise(size)}])]}
     return await http.post(f"/sessions/{session}/turns", json=body, headers={"x-fourfold-key": tenant})
 
 
@@ -183,7 +183,7 @@ async def test_a_tenant_past_its_quota_stores_nothing_until_it_erases_something(
 
     runtime, key = service.runtime, {"x-fourfold-key": "a"}
     async with working(runtime, "writer"), indexing(runtime):
-        assert (await append(http, "a", "large", 1_100_000)).status_code == 200
+        assert (await append(http, "a", "large", 1_500_000)).status_code == 200
         assert "storage quota is 1 MB" in (await becomes(403)).text
         assert (await http.put("/users/u/memories/k", json={"text": "A"}, headers=key)).status_code == 403
         assert (await append(http, "b", "small")).status_code == 200

@@ -14,6 +14,7 @@ from fourfold.workers.writer.memory import NO_USER, Memories
 from fourfold_schemas.memory import CommitFacts, Fact, Remember, RunMemoryTool, Source, Statement, ToolCall
 from fourfold_schemas.subjects import Key, token
 from tests.memory.windows import ask, go_on, text_of
+from tests.support.files import readable
 
 OWN = {"own_tools": ["memory"]}
 
@@ -54,7 +55,7 @@ async def stored_bytes(runtime, key):
         after = 0
         while entry := await runtime.store.next(stream, subject, after):
             found, after = found + entry.data, entry.seq
-    return found
+    return readable(found)
 
 
 async def open_turn(runtime, key):

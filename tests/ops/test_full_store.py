@@ -7,7 +7,7 @@ from dataclasses import replace
 import nats
 import pytest
 
-from fourfold.adapters.jetstream.streams import INBOX, KEYS, LOG, WORK
+from fourfold.adapters.jetstream.streams import HOPS, INBOX, KEYS, LOG
 from fourfold.client import Client
 from fourfold.service import in_background
 from fourfold.settings import Settings
@@ -47,7 +47,7 @@ def assert_nothing_was_lost(client, refused):
     assert transcript(client) == [text(number) for number in range(refused + 1)]
 
 
-@pytest.mark.parametrize(("stream", "size"), [(LOG, 20_000), (KEYS, 1000), (WORK, 1), (INBOX, 1)])
+@pytest.mark.parametrize(("stream", "size"), [(LOG, 20_000), (KEYS, 1000), (HOPS, 1), (INBOX, 1)])
 async def test_a_full_stream_refuses_clearly_and_loses_nothing(tmp_path, stream, size):
     with in_background(Settings(data=tmp_path, port=0)) as service, Client(service.url, retries=0) as client:
         async with await nats.connect(service.nats_url) as connection:

@@ -11,6 +11,7 @@ import pytest
 
 from tests.proxy.chat import LOOKUP, MODEL, events, results, user
 from tests.support.anthropic_server import Reply, call, in_order, text, thinking
+from tests.support.files import readable
 from tests.support.messages import unmarked
 
 both_ways = pytest.mark.parametrize("stream", [False, True])
@@ -219,7 +220,7 @@ async def test_the_provider_key_reaches_neither_nats_nor_the_log(chat, service, 
     await connection.flush()
     traffic = [await tap.next_msg() for _ in range(tap.pending_msgs)]
     await connection.close()
-    seen = repr([(message.subject, message.headers, message.data) for message in traffic])
+    seen = repr([(message.subject, message.headers, readable(message.data)) for message in traffic])
     assert "Other." in seen
     assert "other-key" not in seen + caplog.text
 

@@ -1,6 +1,8 @@
 """Short ways to write messages in the Messages API's format."""
 
+import base64
 import json
+import random
 
 
 def user(content, **fields):
@@ -17,6 +19,11 @@ def call(id, name="look", **input):
 
 def result(id, content):
     return {"type": "tool_result", "tool_use_id": id, "content": content}
+
+
+def noise(size=400_000):
+    """Text that compression hardly shrinks. By default there is enough for a parcel and a blob."""
+    return base64.b64encode(random.Random(size).randbytes(size)).decode()[:size]
 
 
 def dump(value):

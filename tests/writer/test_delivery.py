@@ -1,15 +1,17 @@
 """The delivery layer and the log, on a real server, with roles started and stopped by hand."""
 
 import asyncio
-from contextlib import asynccontextmanager
+import base64
+from contextlib import asynccontextmanager, suppress
 
 import pytest
 
+from fourfold.adapters.jetstream.bodies import FORMAT, unpacked
 from fourfold.adapters.jetstream.delivery import CAUSE, Consumer
 from fourfold.adapters.jetstream.dispatch import MAX_ATTEMPTS, Dispatcher, Route
 from fourfold.adapters.jetstream.inbox import submit
 from fourfold.adapters.jetstream.sessions import Sessions
-from fourfold.adapters.jetstream.streams import DEAD, INBOX, LOG, PARCELS, WORK, provision
+from fourfold.adapters.jetstream.streams import DEAD, HOPS, INBOX, LOG, PARCELS, WORK, provision
 from fourfold.adapters.jetstream.transcript import messages_after
 from fourfold.service import running
 from fourfold.settings import Settings
@@ -142,3 +144,72 @@ async def test_provisioning_keeps_limits_and_a_replaced_inbox_loses_no_turn(runt
         await play(runtime, user("two"))
     assert await stored(runtime) == [user("one"), user("two")]
     assert (await js.stream_info(LOG)).config.max_bytes == 10**8
+
+
+async def test_a_hop_that_nats_forgot_is_sent_again_from_the_commit(runtime):
+    """A server that starts again has lost the stream in memory, with its consumers."""
+    async with working(runtime, "writer"), working(runtime, "selector"):
+        turn = asyncio.ensure_future(play(runtime, user("one")))
+        while not await runtime.store.next(HOPS, "fourfold.hops.compressor.>", 0):
+            await asyncio.sleep(0.02)
+        await runtime.connection.jetstream().delete_stream(HOPS)
+        while not await runtime.ready():
+            await asyncio.sleep(0.05)
+        async with working(runtime, "compressor"):
+            assert unmarked((await turn).request["messages"]) == [user("one")]
+    assert await stored(runtime) == [user("one")]
+
+
+async def test_a_turn_writes_only_to_the_inbox_and_the_log_on_disk(runtime):
+    async with pipeline(runtime):
+        await play(runtime, user("one"))
+        before = await written_to_disk(runtime)
+        await play(runtime, assistant("Yes?"), user("two"))
+        after = await written_to_disk(runtime)
+    assert {name: after[name] - seq for name, seq in before.items() if after[name] != seq} == {INBOX: 1, LOG: 2}
+
+
+async def written_to_disk(runtime):
+    streams = await runtime.connection.jetstream().streams_info()
+    return {one.config.name: one.state.last_seq for one in streams if one.config.storage == "file"}
+
+
+async def test_a_stop_that_comes_together_with_a_reply_is_not_lost(runtime, monkeypatch):
+    request = runtime.connection.request
+
+    async def dropping(*args, **options):
+        """What `asyncio.wait_for` does before Python 3.12."""
+        reply = await request(*args, **options)
+        reading.cancel()
+        with suppress(asyncio.CancelledError):
+            await asyncio.sleep(0)
+        return reply
+
+    monkeypatch.setattr(runtime.connection, "request", dropping)
+    reading = asyncio.ensure_future(runtime.store.last(LOG, "fourfold.log.>"))
+    await asyncio.wait([reading])
+    assert reading.cancelled()
+
+
+async def test_commits_that_were_stored_as_plain_json_open_beside_compressed_ones(runtime, monkeypatch):
+    async def plain(data):
+        return data, {}
+
+    async with pipeline(runtime):
+        with monkeypatch.context() as patch:
+            patch.setattr("fourfold.adapters.jetstream.log.packed", plain)
+            await play(runtime, user("one"), system="word " * 100_000, policy={"budget": 900_000})
+        await play(runtime, assistant("Yes?"), user("two"))
+    formats = [FORMAT in entry.headers async for entry in runtime.log.read(KEY.path)]
+    assert formats == [False, False, True, True]
+    warm, cold = await runtime.sessions.head(KEY), await Sessions(runtime.log, 2**20).head(KEY)
+    assert cold.state == warm.state and await stored(runtime) == [user("one"), assistant("Yes?"), user("two")]
+
+
+async def test_a_body_that_was_stored_in_format_2_still_opens():
+    body = base64.b64decode("KLUv/SBjzQAAEH19BwB4HCiv4GzJH6DB0hkDwDMCo+MZCA==")
+    assert await unpacked(body, {FORMAT: "2/99"}) == (
+        b'{"version":1,"release":"0.2.0","event":{"type":"windowed","basis":1,"answers":{}},"redacted":false}'
+    )
+    with pytest.raises(FourfoldError, match="Upgrade every role"):
+        await unpacked(body, {FORMAT: "3/99"})

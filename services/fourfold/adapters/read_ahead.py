@@ -12,7 +12,7 @@ from fourfold.core.offload import offload
 from fourfold_schemas.log import State
 from fourfold_schemas.subjects import Key
 
-_SESSIONS = 8
+_SESSIONS = 4
 """What is kept of more would push out what is kept of these."""
 _FULLER = 0.1
 """How much fuller a window must be to take another's place."""

@@ -53,7 +53,8 @@ class Quota:
             usage.due, counted = float("inf"), asyncio.Event()
             self._spawn(self._count(tenant, usage, self._limit, counted))
             with suppress(TimeoutError):
-                await asyncio.wait_for(counted.wait(), WAIT_SECONDS)
+                async with asyncio.timeout(WAIT_SECONDS):
+                    await counted.wait()
         if usage.bytes >= self._limit:
             message = f"The tenant keeps {usage.bytes / 2**20:.0f} MB, and its storage quota is {self._limit >> 20} MB."
             raise FourfoldError.of("forbidden", f"{message} Erase something, or raise FOURFOLD_TENANT_STORAGE_MB.")

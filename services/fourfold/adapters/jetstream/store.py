@@ -128,10 +128,14 @@ class Store:
         return Entry(message["subject"], message["seq"], datetime.fromisoformat(message["time"]), headers, data)
 
     async def _request(self, subject: str, data: bytes, headers: Any) -> Json:
+        task = asyncio.current_task()
+        stops = task.cancelling() if task else 0
         try:
             reply: Json = orjson.loads((await self.connection.request(subject, data, TIMEOUT, headers=headers)).data)
         except (nats.errors.Error, TimeoutError) as error:
             raise FourfoldError.of("unavailable", "JetStream did not answer. Try again.", stored=None) from error
+        if task and task.cancelling() > stops:  # nats-py drops a cancellation that comes together with the reply.
+            raise asyncio.CancelledError
         if "error" not in reply:
             return reply
         code, description = reply["error"].get("err_code"), reply["error"].get("description")

@@ -58,12 +58,12 @@ class Judge:
     asks: bool = True
 
     @cached_property
-    def _topic(self) -> set[str]:
+    def _topic(self) -> frozenset[str]:
         return topic_terms(self.text)
 
     @cached_property
-    def _asked(self) -> set[str]:
-        return self._topic or content_terms(self.text)
+    def _asked(self) -> frozenset[str]:
+        return self._topic or frozenset(content_terms(self.text))
 
     @cached_property
     def _named(self) -> set[str]:
@@ -133,7 +133,7 @@ class Judge:
         needed = 1 / 3 if near >= FAIR_COSINE else 2 / 3
         return near >= STRONG_COSINE or any(map(is_identifier, shared)) or share >= needed
 
-    def _shared(self, words: Set[str]) -> tuple[set[str], float]:
+    def _shared(self, words: Set[str]) -> tuple[frozenset[str], float]:
         shared = self._asked & words
         missed = [term for term in self._asked - shared if not _HAN_PAIR.fullmatch(term)]
         return shared, len(shared) / max(len(shared) + len(missed), 1)

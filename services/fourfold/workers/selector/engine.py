@@ -74,7 +74,8 @@ class Engine:
                 logger.error("Search is unavailable.", exc_info=error)
                 self._note(f"Loading failed with {type(error).__name__}.")
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._faulty.wait(), FLUSH_SECONDS)
+                async with asyncio.timeout(FLUSH_SECONDS):
+                    await self._faulty.wait()
                 await asyncio.sleep(max(self._retry_at - time.monotonic(), 0) + 0.01)
 
     async def close(self) -> None:

@@ -101,7 +101,8 @@ class Projection:
 
         self._spawn(work())
         try:
-            await asyncio.wait_for(done, seconds)
+            async with asyncio.timeout(seconds):
+                await done
         except TimeoutError:
             return False
         return True

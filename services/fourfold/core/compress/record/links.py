@@ -36,7 +36,7 @@ class Spot(NamedTuple):
     fragment: int = CORE
 
 
-class Statement(NamedTuple):
+class Remark(NamedTuple):
     item: int
     fragment: int
     is_persons: bool
@@ -53,7 +53,7 @@ def is_reply(unit: RecordUnit) -> bool:
 
 
 def links_of(
-    units: Sequence[RecordUnit], statements: Sequence[Sequence[Statement]], in_view: Collection[int]
+    units: Sequence[RecordUnit], statements: Sequence[Sequence[Remark]], in_view: Collection[int]
 ) -> Iterator[tuple[Spot, Spot]]:
     """Each spot with one in another unit, or another sentence, that it needs. `statements` are by unit."""
     said = [(at, one) for at, own in enumerate(statements) for one in own]
@@ -162,9 +162,7 @@ def _edits(units: Sequence[RecordUnit], in_view: Collection[int]) -> Iterator[tu
                 changes[subject] += [at] * (call.effect == "change")
 
 
-def _later_statements(
-    units: Sequence[RecordUnit], said: Sequence[tuple[int, Statement]]
-) -> Iterator[tuple[Spot, Spot]]:
+def _later_statements(units: Sequence[RecordUnit], said: Sequence[tuple[int, Remark]]) -> Iterator[tuple[Spot, Spot]]:
     """A statement comes with what a person said later on the same subject, which may correct or lift it.
 
     The assistant's own words are many, so they wait only for what is worded as a correction.
@@ -185,7 +183,7 @@ def _later_statements(
         for found in filter(None, map(holders.get, one.words)) if is_firm or at < last_correction else ():
             for other in found[bisect(found, at) :]:
                 shared[other].append(1 / len(found))  # The rarer a word, the more it says.
-        related = []
+        related: list[tuple[float, int]] = []
         for other, words in shared.items():
             then, later = said[other]
             if is_firm:
@@ -203,13 +201,13 @@ def _later_statements(
             yield from ((before, spot(at)) for before in earlier if unit.n - units[before.unit].n <= 4)
 
 
-def statements_in(unit: RecordUnit) -> Iterator[Statement]:
+def statements_in(unit: RecordUnit) -> Iterator[Remark]:
     for place, item in enumerate(unit.items):
         is_persons = item.kind in ("user", "aside") or (item.kind == "earlier" and not item.label)
         if is_persons or item.kind in ("notes", "earlier") or (item.kind == "you" and not unit.calls):
             for index, one in enumerate(item.fragments):
                 corrects = item.kind != "notes" and cues.CORRECTION.search(one.text) is not None
-                yield Statement(place, index, is_persons, corrects, tuple(sorted(set(terms(one.text)))))
+                yield Remark(place, index, is_persons, corrects, tuple(sorted(set(terms(one.text)))))
 
 
 def _fragment(units: Sequence[RecordUnit], spot: Spot) -> Fragment:

@@ -6,7 +6,7 @@ An option is a unit's least form, which has number 0, or one more fragment of it
 from typing import NamedTuple
 
 from fourfold.core.compress.record.ledger import Entries, entries_of
-from fourfold.core.compress.record.links import CORE, Statement, leanings_in, statements_in
+from fourfold.core.compress.record.links import CORE, Remark, leanings_in, statements_in
 from fourfold.core.text.memo import kept
 from fourfold_schemas.handover import ItemKind, RecordUnit
 
@@ -17,7 +17,7 @@ _UNIT_TOKENS, _ITEM_TOKENS = 3, 4
 _DIGITS = str.maketrans("", "", "0123456789")
 
 
-class Wording(NamedTuple):
+class Phrasing(NamedTuple):
     """A fragment that is worth something for its words."""
 
     option: int
@@ -36,9 +36,9 @@ class Sheet(NamedTuple):
     tokens: list[float]
     needs: list[tuple[int, int]]
     """Each option that would read wrongly without another."""
-    wordings: list[Wording]
+    wordings: list[Phrasing]
     entries: Entries
-    statements: list[Statement]
+    statements: list[Remark]
 
 
 def sheet_of(unit: RecordUnit) -> Sheet:
@@ -59,6 +59,6 @@ def _sheet(unit: RecordUnit) -> Sheet:
             tokens[option] += one.tokens
             if one.worth:
                 worth = one.worth * min(1, one.tokens / _FULL_SENTENCE)
-                wordings.append(Wording(option, item.kind, worth, one.text, one.text.translate(_DIGITS)))
+                wordings.append(Phrasing(option, item.kind, worth, one.text, one.text.translate(_DIGITS)))
     needs = [(options[at][one], options[at][other]) for at, one, other in leanings_in(unit)]
     return Sheet(options, places, tokens, needs, wordings, entries_of(unit, options), list(statements_in(unit)))
