@@ -68,8 +68,12 @@ async def stored(runtime, stream, pattern=">"):
     return sum((await runtime.store.subjects(stream, pattern)).values())
 
 
+def photo(size):
+    return {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": noise(size)}}
+
+
 async def append(http, tenant, session, size=10):
-    body = {"mode": "append", "messages": [user([{"type": "blob", "data": noise(size)}])]}
+    body = {"mode": "append", "messages": [user([photo(size)])]}
     return await http.post(f"/sessions/{session}/turns", json=body, headers={"x-fourfold-key": tenant})
 
 
