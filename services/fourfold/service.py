@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 import uvloop
 
 from fourfold import telemetry
-from fourfold.adapters.allocator import keep_trimmed, share_arenas
+from fourfold.adapters.allocator import keep_trimmed, tune_allocator
 from fourfold.adapters.embedded.nats_server import embedded_nats
 from fourfold.adapters.places import share_machine
 from fourfold.core.text.tokens import encoding
@@ -76,7 +76,7 @@ def run(settings: Settings, roles: Sequence[Worker], gateway: bool, started: Cal
             started(service)
             await stop.wait()
 
-    share_arenas()
+    tune_allocator()
     uvloop.run(main())
 
 

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from importlib.metadata import version
 
-from cachetools import LRUCache, TTLCache
+from cachetools import LRUCache
 from pydantic_core import to_json
 
 from fourfold.adapters.jetstream.checkpoints import HELD, CheckpointedLog, Parsed
 from fourfold.adapters.jetstream.log import LogStream
+from fourfold.adapters.jetstream.state_cache import StateCache
 from fourfold.adapters.jetstream.store import ConflictError, Entry, GoneError
 from fourfold.adapters.jetstream.streams import KEYS
 from fourfold.core.offload import offload
@@ -26,7 +27,6 @@ MESSAGES, TURNS = "Fourfold-Messages", "Fourfold-Turns"
 _PROMPT = "Fourfold-Prompt"
 """The header with the commit that holds the prompt."""
 _CHECKPOINT_EVERY = 512
-_IDLE_SECONDS = 300
 _LEAST_WEIGHT, _OBJECT_BYTES = 12_000, 1500
 
 
@@ -58,18 +58,7 @@ class Sessions(CheckpointedLog[Head, Commit]):
     def __init__(self, log: LogStream, cache_bytes: int) -> None:
         self._release = version("fourfold")
 
-        def weigh(head: Head) -> int:
-            """About its bytes in memory. The log holds each text twice: as published, and as sent."""
-            prompt, window = head.state.prompt, head.state.window
-            objects = (
-                len(window.parts) + 3 * len(window.carry.record) + len(head.state.pending) + len(head.state.recent)
-            )
-            tools = sum(prompt.tool_tokens.values()) + sum(prompt.deferred_tokens.values())
-            fixed = _LEAST_WEIGHT + 16 * (prompt.system_tokens + tools)
-            return min(fixed + _OBJECT_BYTES * objects + head.size // 2, cache_bytes // 2)
-
-        self._expiring: TTLCache[str, Head] = TTLCache(cache_bytes, _IDLE_SECONDS, getsizeof=weigh)
-        super().__init__(log, Commit, self._expiring)
+        super().__init__(log, Commit, StateCache(cache_bytes, _weight))
         self._owners: LRUCache[tuple[str, str], Key] = LRUCache(4096)
 
     async def find(self, tenant: str, session: str) -> Head | None:
@@ -132,10 +121,6 @@ class Sessions(CheckpointedLog[Head, Commit]):
         subject = subjects.outcome(key.path, subjects.digest(outcome.turn_id))
         await self.log.store.append(subject, outcome.model_dump_json().encode())
 
-    def forget(self, tenant: str, owner: str) -> None:
-        self._expiring.expire()
-        super().forget(tenant, owner)
-
     def _empty(self, key: Key) -> Head:
         return Head(key)
 
@@ -158,6 +143,14 @@ class Sessions(CheckpointedLog[Head, Commit]):
         if not isinstance(event, Accepted) or event.prompt is None:
             raise GoneError
         return event.prompt
+
+
+def _weight(head: Head) -> int:
+    """About its bytes in memory. The log holds each text twice: as published, and as sent."""
+    prompt, window = head.state.prompt, head.state.window
+    objects = len(window.parts) + 3 * len(window.carry.record) + len(head.state.pending) + len(head.state.recent)
+    tools = sum(prompt.tool_tokens.values()) + sum(prompt.deferred_tokens.values())
+    return _LEAST_WEIGHT + 16 * (prompt.system_tokens + tools) + _OBJECT_BYTES * objects + head.size // 2
 
 
 def _checkpoint(head: Head, event: Event) -> State | None:
