@@ -41,15 +41,15 @@ def after_select(task: SelectTurn, selection: Selection, answers: Mapping[str, A
     return CompressTurn(key=task.key, job=task.job, answers={**task.answers, **answers}, selection=selection)
 
 
-def compressed(task: CompressTurn, state: State) -> IsolateTurn | CommitTurn:
+def compressed(task: CompressTurn, state: State, quick: bool = False) -> IsolateTurn | CommitTurn:
     """Only a draft with material that is too large to show goes by the isolator."""
-    draft = compress(state, task.selection, task.answers)
+    draft = compress(state, task.selection, task.answers, quick=quick)
     held = 0
     for _ in range(_REPLANS):  # The provider's rules may add to a draft, so it leaves room for that.
         if not (excess := overrun(state, task.answers, draft)):
             break
         held += excess
-        draft = compress(tightened(state, held), task.selection, task.answers)
+        draft = compress(tightened(state, held), task.selection, task.answers, quick=quick)
     onward = IsolateTurn if draft.reads else CommitTurn
     return onward(key=task.key, job=task.job, answers=task.answers, selection=task.selection, draft=draft)
 

@@ -7,9 +7,9 @@ from pydantic_core import to_json
 
 from fourfold import telemetry
 from fourfold.adapters.http import json_response
-from fourfold.adapters.jetstream.bus import Response as Encoded
 from fourfold.adapters.jetstream.inbox import read_turn, submit
 from fourfold.adapters.jetstream.refusals import note_refusal, user_in
+from fourfold.adapters.jetstream.responses import Response as Encoded
 from fourfold.adapters.jetstream.transcript import messages_after, read_reference
 from fourfold.core.offload import offload
 from fourfold.core.window.references import exact_text

@@ -2,16 +2,13 @@
 
 from datetime import UTC, datetime
 
-from pydantic_core import from_json
-
 from fourfold.adapters.jetstream import branches
 from fourfold.adapters.jetstream.bus import Bus
 from fourfold.adapters.jetstream.inbox import submit
 from fourfold.adapters.jetstream.sessions import Head, Sessions
 from fourfold.adapters.jetstream.transcript import messages_after
-from fourfold.core.offload import offload
 from fourfold.proxy.bookmarks import Position
-from fourfold.proxy.call import QUICKER, ClientRequest
+from fourfold.proxy.call import ClientRequest
 from fourfold.proxy.history import reply_print
 from fourfold.settings import Settings
 from fourfold_schemas.base import Json
@@ -19,7 +16,7 @@ from fourfold_schemas.branches import FollowBranch, Forked, ForkSession, root_of
 from fourfold_schemas.errors import FourfoldError
 from fourfold_schemas.log import Outcome
 from fourfold_schemas.subjects import Key, token
-from fourfold_schemas.turns import Reply, Turn
+from fourfold_schemas.turns import Turn
 
 
 class StoredSessions:
@@ -30,10 +27,7 @@ class StoredSessions:
 
     async def submit(self, session: str, turn: Turn) -> Json:
         response = await submit(self._bus, self._settings, self._call.tenant, session, turn, may_branch=True)
-        if response.status != 200:
-            response.parsed(Reply)
-        window: Json = (await offload(len(response.body) // QUICKER, from_json, response.body))["request"]
-        return window
+        return await response.window()
 
     async def head(self, session: str) -> Head | None:
         head = await self._sessions.find(self._call.tenant, token(session))

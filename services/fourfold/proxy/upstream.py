@@ -7,8 +7,8 @@ from http.cookiejar import CookieJar, DefaultCookiePolicy
 
 import httpx2
 from fastapi import Request
-from pydantic_core import to_json
 
+from fourfold.core.text.json_writer import write_json
 from fourfold.proxy.apis.base import Api
 from fourfold.settings import Settings
 from fourfold_schemas.base import Json
@@ -58,7 +58,7 @@ class Upstream:
         query = b"&".join(filter(None, (url.query, request.scope["query_string"])))
         url = url.copy_with(path=url.path + below, query=query or None)
         try:
-            async with self._client.stream("POST", url, content=to_json(body), headers=headers) as response:
+            async with self._client.stream("POST", url, content=write_json(body), headers=headers) as response:
                 yield response
         except httpx2.HTTPError as error:
             message = f"The call to {api.setting} failed with {type(error).__name__}. Try again."

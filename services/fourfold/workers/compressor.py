@@ -6,8 +6,9 @@ from fourfold.adapters.jetstream.sessions import Sessions
 from fourfold.adapters.note_queue import NoteQueue
 from fourfold.adapters.read_ahead import ReadAhead
 from fourfold.core.compress.budget import Budget, budget_for
+from fourfold.core.compress.decision import NotQuick
 from fourfold.core.compress.note.summariser import is_due, summarise
-from fourfold.core.offload import offload
+from fourfold.core.offload import LARGE_BYTES, offload
 from fourfold.core.ports import Model
 from fourfold.core.turn import compressed
 from fourfold.core.window.content import published_total
@@ -23,8 +24,12 @@ class Compressor:
     async def turn(self, task: CompressTurn) -> None:
         key = task.key
         state = await self._sessions.state_of(key, task.job)
-        size = 4 * (state.window.sent + published_total(state.pending))
-        onward = await offload(size, compressed, task, state)
+        new = 4 * published_total(state.pending)
+        size = new + 4 * state.window.sent
+        try:  # Most turns only extend the window, and a thread would cost them more than the work.
+            onward = await offload(new, compressed, task, state, quick=new <= LARGE_BYTES < size)
+        except NotQuick:
+            onward = await offload(size, compressed, task, state)
         await self._bus.send(onward, id=str(task.job.ticket.attempt))
         if not task.job.preview:
             self.ahead.notice(key, state, rewritten=bool(onward.draft.rewrite))

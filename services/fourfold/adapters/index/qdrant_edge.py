@@ -2,15 +2,17 @@
 
 import logging
 import shutil
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from threading import Lock
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 from uuid import UUID
 
 import numpy as np
 import qdrant_edge as edge
+from cachetools import LRUCache
 from filelock import FileLock
 from pydantic_core import to_json
 
@@ -21,7 +23,11 @@ from fourfold.core.ports import LABELS, Floats, IndexDamaged, IndexUnavailable, 
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
 _PAGE = 2000
+_READ_BYTES = 16 * 2**20
+"""A search reads hundreds of points, and a conversation's next one reads many of the same."""
 
 
 class EdgeIndex:
@@ -34,6 +40,8 @@ class EdgeIndex:
         self._folder_lock.acquire(blocking=False)
         self._lock, self._dirty = Lock(), False
         self._folder = root / name
+        self._read: LRUCache[int, Payload] = LRUCache(_READ_BYTES, lambda one: 1200 + len(one.get("text", "")))
+        self._read_vectors: LRUCache[int, Floats] = LRUCache(_READ_BYTES // 16 // dimensions)
         try:
             for folder in root.glob("fourfold-*"):
                 if folder != self._folder:  # Another model's index would keep erased text.
@@ -51,7 +59,7 @@ class EdgeIndex:
         operation = edge.UpdateOperation.upsert_points([_point(point) for point in points])
         payloads = {point.id: to_json(point.stored()) for point in points}
         with self._using() as shard:
-            self._dirty = True
+            self._changing(payloads)
             shard.update(operation)
             self._payloads.put(payloads)
 
@@ -68,7 +76,7 @@ class EdgeIndex:
     def remove(self, ids: Collection[int]) -> None:
         operation = edge.UpdateOperation.delete_points([UUID(int=each) for each in ids])
         with self._using() as shard:
-            self._dirty = True
+            self._changing(ids)
             shard.update(operation)
             self._payloads.remove(ids)
 
@@ -83,13 +91,11 @@ class EdgeIndex:
 
     def payloads(self, ids: Collection[int]) -> dict[int, Payload]:
         with self._using():
-            return self._payloads.get(ids)
+            return _through(self._read, ids, self._payloads.get)
 
     def vectors(self, ids: Collection[int]) -> dict[int, Floats]:
         with self._using() as shard:
-            records = shard.retrieve([UUID(int=each) for each in ids], False, ["meaning"])
-        found = {cast(UUID, record.id).int: cast(Any, record.vector or {}).get("meaning") for record in records}
-        return {id: np.array(vector, np.float32) for id, vector in found.items() if vector}
+            return _through(self._read_vectors, ids, partial(_vectors, shard))
 
     def scrub(self, owner: str) -> None:
         self.flush()
@@ -113,6 +119,12 @@ class EdgeIndex:
                 self._shard = None
             self._folder_lock.release()
 
+    def _changing(self, ids: Collection[int]) -> None:
+        self._dirty = True
+        for id in ids:
+            self._read.pop(id, None)
+            self._read_vectors.pop(id, None)
+
     @contextmanager
     def _using(self) -> Iterator[edge.EdgeShard]:
         """Every request is well formed before it gets here, so a failure is the files' fault."""
@@ -134,6 +146,21 @@ class EdgeIndex:
         with self._using() as shard:
             found = shard.query(edge.QueryRequest(limit, query=query, filter=only, params=params))
         return {cast(UUID, point.id).int: point.score for point in found}
+
+
+def _through(cache: LRUCache[int, T], ids: Collection[int], read: Callable[[list[int]], dict[int, T]]) -> dict[int, T]:
+    """In the order of `ids`, so that no result depends on what was cached."""
+    found = {id: cache[id] for id in ids if id in cache}
+    if missing := [id for id in ids if id not in found]:
+        cache.update(more := read(missing))
+        found |= more
+    return {id: found[id] for id in ids if id in found}
+
+
+def _vectors(shard: edge.EdgeShard, ids: list[int]) -> dict[int, Floats]:
+    records = shard.retrieve([UUID(int=each) for each in ids], False, ["meaning"])
+    found = {cast(UUID, record.id).int: cast(Any, record.vector or {}).get("meaning") for record in records}
+    return {id: np.array(vector, np.float32) for id, vector in found.items() if vector}
 
 
 def _open(folder: Path, dimensions: int) -> edge.EdgeShard:

@@ -14,6 +14,7 @@ from pydantic_core import to_json
 
 from fourfold import telemetry
 from fourfold.adapters.jetstream.bodies import packed
+from fourfold.adapters.jetstream.responses import Response
 from fourfold.adapters.jetstream.store import INLINE_BYTES, PIECE_BYTES, Store, pieces
 from fourfold.adapters.jetstream.streams import HOPS, PARCELS
 from fourfold.adapters.places import HEAVY_BYTES
@@ -39,23 +40,6 @@ R = TypeVar("R", bound=BaseModel)
 
 
 @dataclass(frozen=True, slots=True)
-class Response:
-    """A reply, still encoded, with the HTTP status that fits it."""
-
-    status: int
-    body: bytes
-
-    @classmethod
-    def of(cls, reply: BaseModel) -> "Response":
-        return cls(reply.error.status if isinstance(reply, ErrorReply) else 200, to_json(reply))
-
-    def parsed(self, kind: type[R]) -> R:
-        if self.status != 200:
-            raise FourfoldError(ErrorReply.model_validate_json(self.body).error)
-        return kind.model_validate_json(self.body)
-
-
-@dataclass(frozen=True, slots=True)
 class Parcel:
     prefix: str
     count: int
@@ -74,6 +58,7 @@ class Parcel:
 class Bus:
     def __init__(self, store: Store) -> None:
         self.store, self.connection = store, store.connection
+        self._listeners: dict[tuple[str, str], list[asyncio.Future[Response]]] = {}
 
     async def send(self, task: Task, id: str | None = None, reply_to: str | None = None) -> None:
         """Queue a task. Sending it again under the same `id`, within a turn's lifetime, does nothing."""
@@ -132,13 +117,17 @@ class Bus:
         await self.store.purge(PARCELS, f"{parcel.prefix}.*")
 
     async def reply(self, subject: str, response: Response, digest: str = "") -> None:
-        """Replies are not stored: whoever misses one asks again."""
-        headers = {STATUS: str(response.status)} | ({DIGEST: digest} if digest else {})
-        if len(response.body) <= _WHOLE_REPLY_BYTES:
-            await self.connection.publish(subject, response.body, headers=headers)
+        """Replies are not stored: whoever misses one asks again. One that this process waits for is handed over."""
+        if waiting := [reply for reply in self._listeners.get((subject, digest), ()) if not reply.done()]:
+            for reply in waiting:
+                reply.set_result(response)
             return
-        count = -(-len(response.body) // PIECE_BYTES)
-        for place, piece in enumerate(pieces(response.body)):
+        headers, body = {STATUS: str(response.status)} | ({DIGEST: digest} if digest else {}), response.body
+        if len(body) <= _WHOLE_REPLY_BYTES:
+            await self.connection.publish(subject, body, headers=headers)
+            return
+        count = -(-len(body) // PIECE_BYTES)
+        for place, piece in enumerate(pieces(body)):
             await self.connection.publish(subject, piece, headers=headers | {PIECE: f"{place}/{count}"})
 
     async def refuse(self, tenant: str, session: str, turn_id: str, error: Error, digest: str = "") -> None:
@@ -164,8 +153,12 @@ class Bus:
                 )
 
         subscription = await self.connection.subscribe(subject, cb=collect)
+        (listeners := self._listeners.setdefault((subject, digest), [])).append(reply)
         try:
             yield reply
         finally:
+            listeners.remove(reply)
+            if not listeners:
+                del self._listeners[subject, digest]
             with suppress(nats.errors.Error):
                 await subscription.unsubscribe()

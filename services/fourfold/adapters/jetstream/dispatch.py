@@ -13,9 +13,10 @@ from pydantic import BaseModel
 
 from fourfold.adapters.jetstream.attempts import MAX_DEATHS, MAX_SLOW_DEATHS, Attempts, ProcessKilled, Tally
 from fourfold.adapters.jetstream.bodies import unpacked
-from fourfold.adapters.jetstream.bus import REPLY_TO, WEIGHT, Bus, Parcel, Response
+from fourfold.adapters.jetstream.bus import REPLY_TO, WEIGHT, Bus, Parcel
 from fourfold.adapters.jetstream.delivery import LATER_SECONDS, bury
 from fourfold.adapters.jetstream.failures import going_on, is_outage
+from fourfold.adapters.jetstream.responses import Response
 from fourfold.adapters.jetstream.store import Entry, GoneError
 from fourfold.adapters.jetstream.streams import HOPS, WORK
 from fourfold.adapters.places import HEAVY_BYTES, Places, heavy_places

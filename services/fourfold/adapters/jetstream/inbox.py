@@ -11,7 +11,8 @@ from nats.aio.msg import Msg
 from pydantic import ValidationError
 from pydantic_core import from_json, to_json
 
-from fourfold.adapters.jetstream.bus import Bus, Parcel, Response
+from fourfold.adapters.jetstream.bus import Bus, Parcel
+from fourfold.adapters.jetstream.responses import Response
 from fourfold.adapters.jetstream.store import INLINE_BYTES, Entry, GoneError
 from fourfold.adapters.jetstream.streams import INBOX
 from fourfold.core.offload import offload

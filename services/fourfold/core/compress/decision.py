@@ -25,8 +25,17 @@ from fourfold_schemas.window import Answer, Draft, Part
 _EMPTIED = wrapped("scratchpad", "(empty)")
 
 
-def compress(state: State, selection: Selection, answers: Mapping[str, Answer] | None = None) -> Draft:
-    """Extend the window if the new messages fit, and rewrite it if not. Raises `over_budget` if nothing can."""
+class NotQuick(Exception):
+    """The turn needs work that grows with the window."""
+
+
+def compress(
+    state: State, selection: Selection, answers: Mapping[str, Answer] | None = None, *, quick: bool = False
+) -> Draft:
+    """Extend the window if the new messages fit, and rewrite it if not. Raises `over_budget` if nothing can.
+
+    With `quick`, it raises `NotQuick` in place of any work on the old messages or the record.
+    """
     budget, window = budget_for(state, selection), state.window
     taken = intake(state, answers, final=budget.final)
     arrived = list(marked(window.parts, taken.parts))
@@ -34,14 +43,18 @@ def compress(state: State, selection: Selection, answers: Mapping[str, Answer] |
     new = first_sizes(budget, arrived, editor)
     if budget.binds_thinking:
         new = unvoided(new, _is_edited(budget))
-    if cut := {slot for slot in new if slot.size < slot.part.tokens or slot.part.kind == "excerpt"}:
+    cut = {slot for slot in new if slot.size < slot.part.tokens or slot.part.kind == "excerpt"}
+    reason, is_summarised = broken(budget), any(is_summary(slot.part) for slot in new)
+    if quick and (cut or reason or is_summarised):
+        raise NotQuick
+    if cut:
         record.write(step for step in steps_of(_slots(window.parts) + new) if not cut.isdisjoint(step.slots))
 
     # `old` stays as it is. Once the window must change, all of it is in `new`.
     old: Sequence[Part] = window.parts
-    if reason := broken(budget):
+    if reason:
         old, new = (), mended(budget, _slots(old) + new)
-    if any(slot.new and is_summary(slot.part) for slot in new):
+    if is_summarised:
         new, gone = after_summary(_slots(old) + new)
         old, reason = (), "the provider summarised the conversation"
         record.write(steps_of(gone))
@@ -55,6 +68,8 @@ def compress(state: State, selection: Selection, answers: Mapping[str, Answer] |
     why = trigger_for(budget, old, new, free, retrieved.tokens)
     if reason and not why and not is_server_side(state.setup) and record.is_missing_from(planned(new)):
         why = Trigger(reason, budget.room, is_gentle=True)
+    if why and quick:
+        raise NotQuick
     if why:
         why = replace(why, is_edited=bool(reason))
         made = Rewrite(budget, _slots(old) + new, pad, editor, record, context.tokens if context else 0).run(why)

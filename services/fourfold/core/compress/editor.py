@@ -35,11 +35,15 @@ class Editor:
     _reads: list[tuple[Part, Read]] = field(default_factory=list)
 
     @cached_property
-    def _calls(self) -> dict[str, Part]:
-        return calls_by_id((*self.budget.state.window.parts, *self.new))
+    def _new_calls(self) -> dict[str, Part]:
+        return calls_by_id(self.new)
+
+    @cached_property
+    def _old_calls(self) -> dict[str, Part]:
+        return calls_by_id(self.budget.state.window.parts)
 
     def call_of(self, result: Part) -> Part | None:
-        return self._calls.get(result.as_result.call_id)
+        return self._new_calls.get(id := result.as_result.call_id) or self._old_calls.get(id)
 
     def is_file(self, part: Part) -> bool:
         """Whether a result is a file's text, which an agent must see as it is to edit it."""

@@ -73,6 +73,8 @@ class TurnSelector:
     own_messages: Sequence[Message]
     """Those that came with this turn. They stay out of the index until it is over, so its preview scores the same."""
     answers: dict[str, Answer] = field(default_factory=dict)
+    searched: bool = False
+    """Whether it searched the history, and found the index up to date."""
     _warnings: list[str] = field(default_factory=list)
     _degraded: bool = False
     _memory: UserMemory | None = None
@@ -195,7 +197,7 @@ class TurnSelector:
 
     async def _messages(self, query: Query, elsewhere: bool = False) -> list[Hit]:
         """With `elsewhere`, all of this session is in view, and only other sessions can add anything."""
-        current = await self._history_indexed()
+        current = self.searched = await self._history_indexed()
         state, allowed, source = self.state, self._allowed, self._allowed.source
         now, in_view = state.pending[-1].at if state.pending else self.now, messages_shown(state)
         earlier = self.own_messages[-_FRESH_MESSAGES:-1]

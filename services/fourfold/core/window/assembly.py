@@ -50,14 +50,15 @@ def _tools(state: State) -> list[Json]:
 def _messages(parts: Sequence[Part]) -> list[list[Part]]:
     """Parts by message. Calls that are answered together share a message, and so do their results."""
     groups: list[list[Part]] = []
-    role, n, calling = None, 0, False
+    role, n, calling, call, result = None, 0, False, CallBlock.TYPE, ResultBlock.TYPE
     for part in parts:
         kind = part.block.get("type")
         if part.role != role:
-            groups.append([])
-            calling = False
-        elif part.n != n and not calling and kind != ResultBlock.TYPE:
-            groups.append([])
-        groups[-1].append(part)
-        role, n, calling = part.role, part.n, calling or kind == CallBlock.TYPE
+            groups.append(group := [part])
+            role, calling = part.role, False
+        elif part.n != n and not calling and kind != result:
+            groups.append(group := [part])
+        else:
+            group.append(part)
+        n, calling = part.n, calling or kind == call
     return groups

@@ -11,7 +11,7 @@ from fourfold.core.window.loading import loaded_by
 from fourfold.core.window.models import raw_budget
 from fourfold.core.window.references import exact_text, reference
 from fourfold_schemas.base import Format, Json
-from fourfold_schemas.blocks import ItemBlock, ResultBlock, ServerCallBlock, ServerResultBlock, TextBlock
+from fourfold_schemas.blocks import CallBlock, ItemBlock, ResultBlock, ServerCallBlock, ServerResultBlock, TextBlock
 from fourfold_schemas.log import State
 from fourfold_schemas.messages import Message
 from fourfold_schemas.receipt import Edit
@@ -133,10 +133,11 @@ class _Builder:
         self.last = window[-1] if window else None
         answered = set()
         self.open: list[Part] = []
+        in_reply = False
         for part in reversed(window):
-            if part.is_result and not self.open:
+            if part.is_result and not in_reply:
                 answered.add(part.as_result.call_id)
-            elif part.role != "assistant":
+            elif not (in_reply := part.role == "assistant"):
                 break
             elif part.is_call and part.as_call.id not in answered:
                 self.open.insert(0, part)
@@ -213,7 +214,7 @@ class _Builder:
     def _identified(self, call: Part) -> Part:
         """The call under an id that is valid, and unique in the window."""
         if self.ids is None:
-            self.ids = {part.as_call.id for part in self.window if part.is_call}
+            self.ids = {part.block["id"] for part in self.window if part.block.get("type") == CallBlock.TYPE}
         published = call.as_call.id
         refused = format_named(self.state.setup.format).NOT_IN_CALL_ID
         id = (refused.sub("_", published) if refused else published) or "call"

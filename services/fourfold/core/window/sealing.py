@@ -108,9 +108,10 @@ def _sizes(state: State, draft: Draft) -> dict[Claim, int]:
         "tools": (draft.frame or state.window.frame).tokens,
     }
     sizes |= {"memories": 0, "passages": 0, "history": 0, "turn": 0}
-    claim: Claim = "turn"
-    for part in reversed(draft.parts if draft.rewrite else state.window.parts + draft.parts):
-        if part.role == "assistant":
-            claim = "history"
-        sizes[_CLAIMS.get(part.kind, claim)] += part.tokens
+    parts = draft.parts if draft.rewrite else state.window.parts + draft.parts
+    replied = next((at for at in range(len(parts), 0, -1) if parts[at - 1].role == "assistant"), 0)
+    sizes["history"], sizes["turn"] = total(parts[:replied]), total(parts[replied:])
+    for at in [at for at, part in enumerate(parts) if part.kind in _CLAIMS]:
+        sizes["history" if at < replied else "turn"] -= parts[at].tokens
+        sizes[_CLAIMS[parts[at].kind]] += parts[at].tokens
     return sizes

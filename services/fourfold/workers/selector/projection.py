@@ -47,6 +47,8 @@ logger = logging.getLogger(__name__)
 QUIET_SECONDS = 0.5
 """Background indexing waits this long, so that it never competes with the turn that caused it."""
 
+_REPLY_SECONDS = 0.03
+"""Time enough for the rest of most turns."""
 _MARK_EVERY = 64
 _BUSY_REST = 9
 _REMOVALS = ("withdrawn", "revised")
@@ -112,6 +114,15 @@ class Projection:
         self._due[tenant, owner] = max(through, self._due.get((tenant, owner), 0))
         self._wanted.set()
 
+    def soon(self, tenant: str, owner: str, through: int) -> None:
+        """Like `later`, for a session whose next turn will search again: the model's time to reply is used for it."""
+
+        async def work() -> None:
+            await asyncio.sleep(_REPLY_SECONDS)
+            await self._ahead(tenant, owner, through)
+
+        self._spawn(work())
+
     async def keep_up(self) -> None:
         """Work off `later`, one owner at a time. While turns keep coming, it takes only a small share of the time."""
         while await self._wanted.wait():
@@ -119,14 +130,17 @@ class Projection:
             while self._due:
                 self._wanted.clear()
                 started, due = time.monotonic(), next(iter(self._due))
-                try:
-                    await self.catch_up(*due, self._due.pop(due))
-                except (IndexUnavailable, FourfoldError) as error:
-                    logger.debug("Indexing waits for the next search: %s", error)
-                except Exception:
-                    logger.exception("Background indexing failed.", extra={"owner": due[1]})
+                await self._ahead(*due, self._due.pop(due))
                 if self._wanted.is_set():
                     await asyncio.sleep(min(_BUSY_REST * (time.monotonic() - started), 5))
+
+    async def _ahead(self, tenant: str, owner: str, through: int) -> None:
+        try:
+            await self.catch_up(tenant, owner, through)
+        except (IndexUnavailable, FourfoldError) as error:
+            logger.debug("Indexing waits for the next search: %s", error)
+        except Exception:
+            logger.exception("Background indexing failed.", extra={"owner": owner})
 
     async def apply_missed_erasures(self) -> None:
         """For a replica with an index of its own, which may have been down when another did the erasing."""

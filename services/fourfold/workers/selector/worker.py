@@ -57,7 +57,8 @@ class Selector:
             selection = await selector.select()
         finally:  # A turn that ran out of time must not leave its indexing to the next one.
             if not job.preview and will_search(state):
-                self.projection.later(key.tenant, key.owner, job.seq)
+                ahead = self.projection.soon if selector.searched else self.projection.later
+                ahead(key.tenant, key.owner, job.seq)
         if selector.degraded:
             telemetry.record_fallback("index")
         await self.bus.send(after_select(task, selection, selector.answers), id=str(job.ticket.attempt))

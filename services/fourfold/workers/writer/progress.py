@@ -8,9 +8,10 @@ from datetime import UTC, datetime, timedelta
 from cachetools import LRUCache
 
 from fourfold import telemetry
-from fourfold.adapters.jetstream.bus import Bus, Response
+from fourfold.adapters.jetstream.bus import Bus
 from fourfold.adapters.jetstream.failures import going_on
 from fourfold.adapters.jetstream.inbox import Inbox
+from fourfold.adapters.jetstream.responses import Response
 from fourfold.adapters.jetstream.sessions import Head, Sessions
 from fourfold.core.isolate.join import joined
 from fourfold.core.ports import Log
@@ -52,6 +53,7 @@ class Progress:
         await self.notice(head)
         if head.state.open:
             await self.advance(head)
+            await self.remember(head)
         else:
             await self._announce(head, reply_for(head.state, head.event), ticket)
 
@@ -95,11 +97,12 @@ class Progress:
         telemetry.record_turn(reply.error.type if isinstance(reply, ErrorReply) else "ok")
 
     async def remember(self, head: Head) -> None:
-        """Index the outcome that is halfway out of the state. This must come before the session's next turn."""
-        if (
-            len(recent := head.state.recent) >= RECENT // 2
-            and (due := recent[-RECENT // 2]).seq not in self._remembered
-        ):
+        """Index the outcome that is halfway out of the state. This must come before the session's next turn.
+
+        While a turn is open, it is the one that will be due at its end, so that no reply or next turn waits for it.
+        """
+        back, recent = RECENT // 2 - bool(head.state.open), head.state.recent
+        if len(recent) >= back and (due := recent[-back]).seq not in self._remembered:
             await self._sessions.remember(head.key, due)
             self._remembered[due.seq] = True
 

@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from fourfold.adapters.jetstream.branches import drop_shared_bookmarks, shares_bookmarks
-from fourfold.adapters.jetstream.bus import MESSAGE_ID, REPLY_TO, Bus, Parcel, Response
+from fourfold.adapters.jetstream.bus import MESSAGE_ID, REPLY_TO, Bus, Parcel
 from fourfold.adapters.jetstream.inbox import turn_id_of
 from fourfold.adapters.jetstream.refusals import drop_refusals, user_in
+from fourfold.adapters.jetstream.responses import Response
 from fourfold.adapters.jetstream.store import Entry, GoneError
 from fourfold.adapters.jetstream.streams import DEAD, HOPS, INBOX, KEYS, PARCELS, WORK
 from fourfold.adapters.jetstream.tombstones import last_seq, overwrite, remove, stored

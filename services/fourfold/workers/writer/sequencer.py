@@ -89,15 +89,20 @@ class Sequencer:
                 await self._bus.refuse(address.tenant, address.session, turn_id, error)
             raise
 
-    async def drain(self, address: Address, head: Head | None = None, until: Entry | None = None) -> Head | None:
-        """Take inputs in order until one is with the workers, none is left, or `until` has been taken."""
+    async def drain(
+        self, address: Address, head: Head | None = None, until: Entry | None = None, is_next: bool = False
+    ) -> Head | None:
+        """Take inputs in order until one is with the workers, none is left, or `until` has been taken.
+
+        `is_next` says that nothing waits before `until`.
+        """
         while True:
             if head and (turn := head.state.open):
                 if not overdue(turn.ticket):
                     return head
                 await self._progress.advance(head)
             else:
-                entry = await self._inbox.next(address, self._reached(address, head))
+                entry = until if is_next else await self._inbox.next(address, self._reached(address, head))
                 if entry is None or (until and entry.seq > until.seq):
                     return head
                 # An input that waited behind another has a trace of its own.
@@ -106,15 +111,16 @@ class Sequencer:
                 self._passed[address] = entry.seq
                 if until and entry.seq == until.seq:
                     return taken
-            head = await self._sessions.find(address.tenant, address.session)
+            head, is_next = await self._sessions.find(address.tenant, address.session), False
 
     def _reached(self, address: Address, head: Head | None) -> int:
         return max(head.state.cursor if head else 0, self._passed.get(address, 0))
 
     async def _woken(self, address: Address, own: Entry, message: Msg) -> None:
-        head = await self._sessions.find(address.tenant, address.session)
+        finding = self._sessions.find(address.tenant, address.session)
+        head, oldest = await asyncio.gather(finding, self._inbox.next(address, self._reached(address, None)))
         if own.seq > self._reached(address, head):
-            head = await self.drain(address, head, until=own)
+            head = await self.drain(address, head, until=own, is_next=bool(oldest and oldest.seq == own.seq))
         elif message.metadata.num_delivered > 1:
             head = await self._revisit(address, head, own)
         # The unacknowledged message is its turn's timer. It comes back by itself, unless the deadline is sooner.

@@ -23,6 +23,7 @@ DEFERS_TOOLS = EDITS_CONTEXT = HAS_BARE_SYSTEM = PLACES_SYSTEM = True
 _UNMARKABLE = (*ThinkingBlock.TYPES, None, "fallback", "mcp_tool_listing")
 _MEMORY_TOOL: Json = {"type": "memory_20250818", "name": "memory"}
 _LONG_OPENING = 500
+_FOREIGN = frozenset({"image_url", "file", "refusal"})
 
 _READ = {"role", "content", "at", "name", "pin"}
 _OF_A_RESPONSE = {"id", "type", "model", "usage", "stop_reason", "stop_sequence", "stop_details", "container"}
@@ -112,8 +113,10 @@ def _write_messages(groups: Sequence[Sequence[Part]], first_layout: bool) -> lis
     messages: list[Json] = []
     for place, parts in enumerate(groups):
         first = parts[0]
-        role, extra = first.role, first.fields("anthropic")
-        blocks = [_write_block(part.block) for part in parts if part.block]
+        role, extra, blocks = first.role, first.extra and first.fields("anthropic"), []
+        for part in parts:  # Every turn comes by here with every part, so no call is made that need not be.
+            if block := part.block:
+                blocks.append(_write_block(block) if block["type"] in _FOREIGN else block)
         if first_layout and role == "system" and blocks:
             # These windows were stored with system messages where they came. Out of place, the user says them.
             following = groups[place + 1][0].role if place + 1 < len(groups) else "assistant"
