@@ -71,7 +71,7 @@ def run(settings: Settings, roles: Sequence[Worker], gateway: bool, started: Cal
                 asyncio.get_running_loop().add_signal_handler(number, stop.set)
             gc.freeze()  # Walking every module's objects in a full collection would stall the turns in flight.
             gc.set_threshold(20_000, 10, 10)  # By default, a rewrite's many objects set off hundreds of collections.
-            sys.setswitchinterval(0.001)  # The event loop waits this long for a thread that is computing.
+            sys.setswitchinterval(0.0002)  # The event loop waits this long for a thread that is computing.
             service.runtime.background.spawn(keep_trimmed())
             started(service)
             await stop.wait()

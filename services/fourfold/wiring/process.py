@@ -41,7 +41,7 @@ class Runtime:
         self.log = LogStream(self.store)
         self.bus = Bus(self.store)
         self.sessions = Sessions(self.log, settings.cache_mb * 2**20)
-        self.memories = MemoryLog(self.log, settings.cache_mb * 2**20)
+        self.memories = MemoryLog(self.log, settings.cache_mb * 2**20 // 3)
         self.background = Background()
         self.files = FileReader()
         self.model = _model(settings)

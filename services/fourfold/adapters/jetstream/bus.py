@@ -14,6 +14,7 @@ from pydantic_core import to_json
 
 from fourfold import telemetry
 from fourfold.adapters.jetstream.bodies import packed
+from fourfold.adapters.jetstream.own_tasks import OwnTasks
 from fourfold.adapters.jetstream.responses import Response
 from fourfold.adapters.jetstream.store import INLINE_BYTES, PIECE_BYTES, Store, pieces
 from fourfold.adapters.jetstream.streams import HOPS, PARCELS
@@ -58,6 +59,7 @@ class Parcel:
 class Bus:
     def __init__(self, store: Store) -> None:
         self.store, self.connection = store, store.connection
+        self.own_tasks = OwnTasks()
         self._listeners: dict[tuple[str, str], list[asyncio.Future[Response]]] = {}
 
     async def send(self, task: Task, id: str | None = None, reply_to: str | None = None) -> None:
@@ -67,9 +69,10 @@ class Bus:
         headers = {MESSAGE_ID: f"{task.worker}.{task.topic}.{id}"} if id else {}
         headers |= {REPLY_TO: reply_to} if reply_to else {}
         data = to_json(task)
-        weight = max(
-            await offload(len(data) // 8, weight_of, data), task.job.weight if isinstance(task, TurnTask) else 0
-        )
+        # A hop holds what its session does, which has been weighed.
+        weight = len(data) if is_hop else await offload(len(data) // 8, weight_of, data)
+        weight = max(weight, task.job.weight if isinstance(task, TurnTask) else 0)
+        headers |= self.own_tasks.keep(task) if is_hop and len(data) <= HEAVY_BYTES else {}
         headers |= {WEIGHT: str(weight)} if weight > HEAVY_BYTES else {}
         if len(data) > INLINE_BYTES:  # Most rewrites then need no parcel.
             data, format = await packed(data)

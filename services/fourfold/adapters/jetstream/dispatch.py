@@ -65,6 +65,7 @@ class Route(Generic[T]):
 class Dispatcher:
     def __init__(self, bus: Bus, role: Worker, routes: Iterable[Route[Any]], settings: Settings) -> None:
         self._bus, self._role = bus, role
+        bus.own_tasks.roles.add(role)
         self._attempts = {stream: Attempts(bus.store, stream) for stream in (WORK, HOPS)}
         self._routes = {route.task.topic: route for route in routes}
         self._slow, self._heavy = Places.shared(max(1, settings.concurrency // 2)), heavy_places()
@@ -125,6 +126,8 @@ class Dispatcher:
             await self._bus.discard(parcel)
 
     async def _read(self, route: Route[T], message: Msg, parcel: Parcel | None) -> T:
+        if isinstance(own := self._bus.own_tasks.take(message.headers or {}), route.task):
+            return own
         data = await unpacked(await self._bus.open(parcel) if parcel else message.data, message.headers or {})
         return await offload(len(data), route.task.model_validate_json, data)
 

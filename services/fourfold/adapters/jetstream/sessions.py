@@ -98,7 +98,7 @@ class Sessions(CheckpointedLog[Head, Commit]):
         """Append a commit with a checkpoint of its own. `held` and `last` are for `revision`."""
         commit = commit.model_copy(update={"checkpoint": _checkpoint(head, commit.event)})
         data = to_json(commit)
-        weight = await offload(len(data) // 8, weight_of, data)
+        weight = await offload(len(data) // 8, weight_of, data, rough=commit.checkpoint is not None)
         after = head.after(commit, 0, 0)
         counters = {MESSAGES: after.state.messages, TURNS: after.state.turns, _PROMPT: head.prompt}
         headers = {**counters, HELD: held} if held else counters

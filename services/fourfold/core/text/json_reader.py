@@ -57,9 +57,13 @@ def has_too_many_values(data: bytes, limit: int = MAX_VALUES) -> bool:
     return len(data) >= 2 * limit and _values(data, limit) > limit
 
 
-def weight_of(data: bytes) -> int:
-    """About the bytes that one parsed copy takes. It is the length, unless values or messages are many and small."""
-    values = _values(data, len(data) // _VALUE_BYTES + _FREE_VALUES) if len(data) > 2 * _FREE_VALUES else 0
+def weight_of(data: bytes, *, rough: bool = False) -> int:
+    """About the bytes that one parsed copy takes. It is the length, unless values or messages are many and small.
+
+    A `rough` one is quicker for a body of many values, and takes the commas in its texts for more of them.
+    """
+    few = len(data) if rough else len(data) // _VALUE_BYTES + _FREE_VALUES
+    values = _values(data, few) if len(data) > 2 * _FREE_VALUES else 0
     messages = data.count(b'"role"') if values > _FREE_MESSAGES else 0
     return max(len(data), (values - _FREE_VALUES) * _VALUE_BYTES, (messages - _FREE_MESSAGES) * _MESSAGE_BYTES)
 
