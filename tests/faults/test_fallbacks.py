@@ -65,7 +65,7 @@ def test_a_proposal_that_cannot_be_sent_is_replaced_before_it_is_committed(clien
 def test_a_move_that_runs_out_of_time_is_stopped(client, session, monkeypatch):
     stopped = []
 
-    def endless(*_):
+    def endless(*_, **__):
         try:
             while True:
                 stop_if_abandoned()

@@ -75,3 +75,15 @@ def test_a_message_that_cannot_even_be_placed_is_named_and_the_session_goes_on(m
     reply = play(session, user("List the posts."), assistant([call("t")]), user([result("t", "poison")]), budget=2000)
     assert problems(reply.request) == [] and "stored as m3" in str(reply.request["messages"][-1])
     assert "List the posts." in str(play(session, assistant("Hm."), user("Again."), plain=False).request)
+
+
+def test_a_part_of_the_record_that_it_drops_leaves_a_marked_gap():
+    session = LocalSession()
+    play(session, user("<1> Fix the build."), plain=False, budget=3000)
+    for n in range(2, 60, 2):
+        reply, said = exchange("chat", n, 60)
+        play(session, reply, said | {"pin": n == 20}, plain=False)
+    assert sum(part.kind == "note" and part.role == "user" for part in session.state.window.parts) > 1
+    reply = play(session, *(message for n in range(60, 100, 2) for message in exchange("chat", n, 200)))
+    shown = json.dumps(reply.request["messages"])
+    assert shown.index("<1>") < shown.index("Messages m2 to m20 are left out") < shown.index("<21>")

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, suppress
 import pytest
 
 from fourfold.adapters.jetstream.bodies import FORMAT, unpacked
+from fourfold.adapters.jetstream.bus import Bus
 from fourfold.adapters.jetstream.delivery import CAUSE, Consumer
 from fourfold.adapters.jetstream.dispatch import MAX_ATTEMPTS, Dispatcher, Route
 from fourfold.adapters.jetstream.inbox import submit
@@ -213,3 +214,13 @@ async def test_a_body_that_was_stored_in_format_2_still_opens():
     )
     with pytest.raises(FourfoldError, match="Upgrade every role"):
         await unpacked(body, {FORMAT: "3/99"})
+
+
+async def test_a_window_is_the_same_when_it_is_handed_over_and_when_it_comes_through_nats(runtime):
+    message = user([{"type": "text", "text": "Grüße 😀"}, {"type": "unheard_of", "number": 10**30}])
+    async with pipeline(runtime):
+        handed = await play(runtime, message, turn_id="t")
+        turn = Turn(messages=[message], turn_id="t")
+        sent = await submit(Bus(runtime.store), runtime.settings, "default", "s", turn)
+    assert isinstance(sent.content, bytes) and sent.parsed(Reply) == handed
+    assert await sent.window() == handed.request and str(10**30) in str(handed.request)

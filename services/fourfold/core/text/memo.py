@@ -1,6 +1,7 @@
 """Results of pure work on text, kept so that it is not done twice. No answer depends on what is kept."""
 
 import hashlib
+import weakref
 from collections.abc import Callable
 from functools import lru_cache, wraps
 from threading import Lock
@@ -14,17 +15,29 @@ _KEPT_BYTES = 32 * 2**20
 _SHORT_TEXT = 500
 
 _kept: LRUCache[bytes, tuple[Any, int]] = LRUCache(_KEPT_BYTES, getsizeof=lambda entry: entry[1])
+_names: dict[int, tuple[bytes, int, object]] = {}
 _lock = Lock()
 _clearers: list[Callable[[], None]] = []
 
 
 def kept(kind: bytes, source: bytes, make: Callable[[], T], growth: int) -> T:
     """`source` is all that `make` depends on, and what it gives takes about `growth` times as many bytes."""
-    key = kind + hashlib.sha256(source).digest()
+    return _under(kind + hashlib.sha256(source).digest(), growth * len(source), make)
+
+
+def kept_for(value: object, source: Callable[[], bytes], make: Callable[[], T], growth: int) -> T:
+    """Like `kept`, for the one kind of work on an immutable `value`. Its source is written only once while it lives."""
+    if (place := id(value)) not in _names:
+        data, life = source(), weakref.ref(value, lambda _: _names.pop(place, None))
+        _names[place] = type(value).__name__.encode() + hashlib.sha256(data).digest(), growth * len(data), life
+    return _under(*_names[place][:2], make)
+
+
+def _under(key: bytes, size: int, make: Callable[[], T]) -> T:
     with _lock:
         entry = _kept.get(key)
     if entry is None:
-        entry = make(), min(growth * len(source) + 300, _KEPT_BYTES // 16)
+        entry = make(), min(size + 300, _KEPT_BYTES // 16)
         with _lock:
             _kept[key] = entry
     made: T = entry[0]

@@ -149,7 +149,11 @@ def _opens_exchange(before: Part, part: Part) -> bool:
 def _marked(kept: Sequence[Part], parts: Sequence[Part]) -> Iterator[Part]:
     places, done, shown = {id(part): at for at, part in enumerate(parts)}, 0, 0
     for part in kept:
-        gone = [one.n for one in parts[done : places[id(part)]] if one.ref]
+        between = parts[done : places[id(part)]]
+        gone = [one.n for one in between if one.ref]
+        if any(one.kind == "note" for one in between):  # It stood for the messages up to the next that is shown.
+            following = next((one.n for one in parts[places[id(part)] :] if one.ref), shown + 2)
+            gone += [following - 1] if part.ref or not gone else []
         if gone or (part.role == "assistant" and not done and part.type != "compaction"):
             first, last = min([shown + 1, *gone]), max(gone, default=part.n)
             text = f"[Messages m{first} to m{last} are left out. They may have answered or changed what is above.]"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fourfold.core.compress.record.ledger import Entries, entries_of
 from fourfold.core.compress.record.links import CORE, Remark, leanings_in, statements_in
-from fourfold.core.text.memo import kept
+from fourfold.core.text.memo import kept_for
 from fourfold_schemas.handover import ItemKind, RecordUnit
 
 _FULL_SENTENCE = 10
@@ -42,7 +42,7 @@ class Sheet(NamedTuple):
 
 
 def sheet_of(unit: RecordUnit) -> Sheet:
-    return kept(b"sheet", unit.model_dump_json(exclude={"shown"}).encode(), lambda: _sheet(unit), growth=6)
+    return kept_for(unit, lambda: unit.model_dump_json(exclude={"shown"}).encode(), lambda: _sheet(unit), growth=6)
 
 
 def _sheet(unit: RecordUnit) -> Sheet:
