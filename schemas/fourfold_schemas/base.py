@@ -38,6 +38,13 @@ class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
 
 
+class Plentiful(Frozen):
+    """A value of which a process holds thousands. Pydantic's note of the fields that were given is a third of it."""
+
+    def model_post_init(self, _: Any) -> None:
+        self.model_fields_set.clear()
+
+
 class Strict(Frozen):
     """A value that a caller sent. An unknown field is a typing mistake, and is named."""
 

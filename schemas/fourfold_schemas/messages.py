@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field, StrictBool, TypeAdapter, WrapValidator
 
-from fourfold_schemas.base import Format, Frozen, GivenTime, Id, Json, Role, Time
+from fourfold_schemas.base import Format, Frozen, GivenTime, Id, Json, Plentiful, Role, Time
 from fourfold_schemas.blocks import CallBlock, ResultBlock
 
 
@@ -151,7 +151,7 @@ Published = Annotated[
 """A message that has the shape, exactly as it came."""
 
 
-class Message(Frozen):
+class Message(Plentiful):
     """A published message in the log."""
 
     n: int

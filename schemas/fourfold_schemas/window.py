@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from fourfold_schemas.base import Format, Frozen, Json, Role
+from fourfold_schemas.base import Format, Frozen, Json, Plentiful, Role
 from fourfold_schemas.blocks import CallBlock, ResultBlock, TextBlock, ThinkingBlock
 from fourfold_schemas.handover import Carry
 from fourfold_schemas.isolation import Read
@@ -25,7 +25,7 @@ PartKind = Literal[
 ]
 
 
-class Part(Frozen):
+class Part(Plentiful):
     """One block of a window, exactly as it is sent."""
 
     role: Role

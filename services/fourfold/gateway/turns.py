@@ -15,7 +15,7 @@ from fourfold.core.offload import offload
 from fourfold.core.window.references import exact_text
 from fourfold.core.window.replies import reply_for
 from fourfold.gateway.bodies import JsonRoute
-from fourfold.gateway.context import BackendOf, PathId, Session, Tenant
+from fourfold.gateway.context import Backend, BackendOf, PathId, Session, Tenant
 from fourfold_schemas import subjects
 from fourfold_schemas.errors import ErrorReply, FourfoldError
 from fourfold_schemas.messages import Referenced, Transcript
@@ -34,14 +34,19 @@ async def publish_turn(request: Request, session: PathId) -> Response:
     """Publish what just happened, and get the request to send next."""
     backend, tenant, body = request.app.state.backend, request.scope["tenant"], await request.body()
     with telemetry.move("gateway", request.headers):
-        try:
-            turn = await offload(len(body), read_turn, body)
-        except FourfoldError as refusal:
-            refused = ErrorReply(error=refusal.error)
-            await note_refusal(backend.sessions, tenant, subjects.token(session), await user_in(body), refused)
-            raise
-        reply = await submit(backend.bus, backend.settings, tenant, session, turn)
+        reply = await submit(
+            backend.bus, backend.settings, tenant, session, await _read(backend, tenant, session, body)
+        )
     return json_response(reply.body, reply.status)
+
+
+async def _read(backend: Backend, tenant: str, session: str, body: bytes) -> Turn:
+    try:
+        return await offload(len(body), read_turn, body)
+    except FourfoldError as refusal:
+        refused = ErrorReply(error=refusal.error)
+        await note_refusal(backend.sessions, tenant, subjects.token(session), await user_in(body), refused)
+        raise
 
 
 @router.post("/delegations", response_model=Reply)

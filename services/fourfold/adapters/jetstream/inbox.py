@@ -47,6 +47,7 @@ async def submit(
     named = turn.model_copy(update={"turn_id": turn_id})
     data = Turn.__pydantic_serializer__.to_json(named, exclude_unset=True)
     digest = await offload(len(data), turn.digest)
+    del turn, named  # Parsed, a large one takes many times its bytes, and the wait may be long.
     # The stub of a large turn names its body, so that a caller's retry can wait for the copy that is there.
     stub = to_json({"turn_id": turn_id, "digest": digest})
     headers = ({_MEASURED: "1"} if len(data) > INLINE_BYTES else {}) | ({MAY_BRANCH: "1"} if may_branch else {})

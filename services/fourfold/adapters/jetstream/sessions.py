@@ -27,7 +27,7 @@ MESSAGES, TURNS = "Fourfold-Messages", "Fourfold-Turns"
 _PROMPT = "Fourfold-Prompt"
 """The header with the commit that holds the prompt."""
 _CHECKPOINT_EVERY = 512
-_LEAST_WEIGHT, _OBJECT_BYTES = 12_000, 1500
+_LEAST_WEIGHT, _OBJECT_BYTES = 12_000, 1100
 
 
 @dataclass(frozen=True, slots=True)
