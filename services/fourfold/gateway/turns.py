@@ -34,9 +34,8 @@ async def publish_turn(request: Request, session: PathId) -> Response:
     """Publish what just happened, and get the request to send next."""
     backend, tenant, body = request.app.state.backend, request.scope["tenant"], await request.body()
     with telemetry.move("gateway", request.headers):
-        reply = await submit(
-            backend.bus, backend.settings, tenant, session, await _read(backend, tenant, session, body)
-        )
+        reading = _read(backend, tenant, session, body)  # No name here holds the turn, so `submit` can let it go.
+        reply = await submit(backend.bus, backend.settings, tenant, session, await reading)
     return json_response(reply.body, reply.status)
 
 

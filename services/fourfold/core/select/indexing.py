@@ -1,5 +1,6 @@
 """What each entry of the log means for the index."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -37,22 +38,31 @@ class IndexUpdate:
 
 
 def of_messages(log: Key, scope: str | None, messages: Sequence[Message], index: Index) -> IndexUpdate:
-    source, kin = source_label(log), family_label(log)
+    source, kin, unread = source_label(log), family_label(log), [messages]
 
     def pieces() -> Iterator[Piece[MessagePayload]]:
-        previous = point_id(source, messages[0].n - 1)
+        previous = point_id(source, unread[0][0].n - 1)
         before = payloads_of(index, MessagePayload, [previous]).get(previous)
         question = before["text"] if before and before["voice"] == "assistant" else ""
-        for message in messages:
-            said = _said(message, after_result=bool(before and before["name"] in (RESULT, ERROR)))
+        # A large import takes minutes to embed. Its texts are a fraction of its messages, so only those are held.
+        texts = deque(_texts(unread.pop(), before["name"] if before else ""))
+        while texts:
+            said = texts.popleft()
             for piece in message_points.pieces(source, said, before, question):
                 before = piece.payload
                 piece.payload["family"] = kin
                 yield piece
-            question = said.text if message.role == "assistant" else ""
+            question = said.text if said.role == "assistant" else ""
 
     shelf = history_shelf(log, scope)
     return IndexUpdate(source, False, shelf, pieces() if messages else (), message_points.USUAL_TERMS)
+
+
+def _texts(messages: Iterable[Message], label: str) -> Iterator[MessageText]:
+    """`label` is that of the last thing that the message before them enclosed."""
+    for message in messages:
+        yield (said := _said(message, after_result=label in (RESULT, ERROR)))
+        label = next((one.label for one in reversed(said.enclosures) if one.call or one.text.strip()), "")
 
 
 def of_document(log: Key, seq: int, document: Document) -> IndexUpdate:
