@@ -12,6 +12,8 @@ x-model: &model
   FOURFOLD_MODEL_API:
   FOURFOLD_MODEL_URL:
   FOURFOLD_MODEL_API_KEY:
+  FOURFOLD_MODEL_WINDOW:
+  FOURFOLD_MODEL_TIMEOUT:
   ANTHROPIC_API_KEY:
 
 x-role: &role
@@ -71,6 +73,7 @@ services:
       <<: *settings
       FOURFOLD_API_KEYS: ${FOURFOLD_API_KEYS:?set it to tenant:key,tenant:key}
       FOURFOLD_OPENAI_UPSTREAM_URL:
+      FOURFOLD_PROXY_POLICY:
     ports: ["127.0.0.1:8400:8400"]
 
   writer:

@@ -51,6 +51,8 @@ spec:
           env:
             - name: ANTHROPIC_API_KEY
               valueFrom: {secretKeyRef: {name: fourfold, key: anthropic-api-key, optional: true}}
+            - name: FOURFOLD_MODEL_API_KEY
+              valueFrom: {secretKeyRef: {name: fourfold, key: model-api-key, optional: true}}
             - {name: FOURFOLD_QDRANT_URL, value: "http://qdrant:6333"}
             - {name: FOURFOLD_QDRANT_API_KEY, valueFrom: {secretKeyRef: {name: fourfold, key: qdrant-api-key}}}
 ---
@@ -69,6 +71,8 @@ spec:
           env:
             - name: ANTHROPIC_API_KEY
               valueFrom: {secretKeyRef: {name: fourfold, key: anthropic-api-key, optional: true}}
+            - name: FOURFOLD_MODEL_API_KEY
+              valueFrom: {secretKeyRef: {name: fourfold, key: model-api-key, optional: true}}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -85,3 +89,5 @@ spec:
           env:
             - name: ANTHROPIC_API_KEY
               valueFrom: {secretKeyRef: {name: fourfold, key: anthropic-api-key, optional: true}}
+            - name: FOURFOLD_MODEL_API_KEY
+              valueFrom: {secretKeyRef: {name: fourfold, key: model-api-key, optional: true}}

@@ -175,7 +175,7 @@ class Failed(Frozen):
 
 
 class Noted(Frozen):
-    """A model wrote a handover note ahead of need."""
+    """A model wrote a note ahead of need."""
 
     type: Literal["noted"] = "noted"
     note: Note

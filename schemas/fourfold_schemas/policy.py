@@ -15,7 +15,7 @@ class Clearing(Strict):
     """Context editing, with the controls of Anthropic's `clear_tool_uses_20250919`."""
 
     trigger: Tokens | None = None
-    """Clear once the window passes this many tokens. By default, only when it would pass the budget."""
+    """Clear once the window passes this many tokens. Without a trigger, old results go into the record instead."""
     trigger_tool_uses: int | None = Field(default=None, gt=0)
     """Clear once the window holds more than this many whole tool results."""
     keep: int = Field(default=3, ge=0)
@@ -29,12 +29,12 @@ class Clearing(Strict):
 
 
 class Noting(Strict):
-    """The handover note that replaces old turns."""
+    """When old turns are shortened into the record, and the note that a model may add to it."""
 
     trigger: Tokens | None = None
-    """Write it once the window passes this many tokens. By default, only when clearing is not enough."""
+    """Shorten once the window passes this many tokens. By default, only when it would pass the budget."""
     tokens: Tokens = 250
-    """The size that it aims at. It is less under a tight budget."""
+    """The size that the note aims at. It is less under a tight budget."""
     instructions: str = Field(default="", max_length=8000)
     """Added to the prompt when a model writes the note."""
     by: Literal["service", "conversation"] = "service"
