@@ -7,7 +7,7 @@ from cachetools import TTLCache
 
 H = TypeVar("H")
 
-_IDLE_SECONDS = 300
+_IDLE_SECONDS = 120
 _HUGE_BYTES, _HUGE_TOTAL, _HUGE_SECONDS = 16 * 2**20, 40 * 2**20, 60
 
 

@@ -36,7 +36,7 @@ class _Entry:
 class Library:
     """Keyed by tenant and digest: one tenant's reads never make another's faster, which would reveal them."""
 
-    def __init__(self, embedder: Callable[[], Embedder], max_bytes: int = 48 * 2**20) -> None:
+    def __init__(self, embedder: Callable[[], Embedder], max_bytes: int = 24 * 2**20) -> None:
         self._embedder = embedder
         self._failure, self._retry_at = "", 0.0
         self._entries: LRUCache[tuple[str, bytes], _Entry] = LRUCache(
