@@ -16,6 +16,7 @@ from benchmarks import workloads
 from benchmarks.harness import compare, served, state, timed
 from fourfold.core.text.tokens import count
 from fourfold_schemas.base import Json
+from fourfold_schemas.policy import Policy
 from tests.support.anthropic_server import AnthropicServer, Reply
 from tests.support.models import shared_embedder
 from tests.support.processes import free_port
@@ -114,7 +115,7 @@ def recall() -> None:
         memory = _mem0(folder)
         for start in range(0, len(history), 200):
             batch = history[start : start + 200]
-            service.client.turn("chat", batch, mode="append", user="ana", policy={"budget": 4000})
+            service.client.turn("chat", batch, mode="append", user="ana")
             memory.add(batch, user_id="ana", infer=False)
         while service.client.turn("chat", workloads.question(rng), mode="preview").receipt.warnings:
             time.sleep(1)  # The index is still catching up.
@@ -124,14 +125,16 @@ def recall() -> None:
             if not memory.search(exchange[-1]["content"], filters={"user_id": "ana"})["results"]:
                 raise RuntimeError("Mem0 found nothing.")
 
-        ours, mem0 = [], []
-        for _ in range(60):
-            exchange = [{"role": "assistant", "content": workloads.paragraph(rng, 2)}]
-            exchange.append({"role": "user", "content": workloads.question(rng)})
-            ours.append(timed(service.client.turn, "chat", exchange))
-            mem0.append(timed(theirs, exchange))
-    median = statistics.median
-    compare("A chat turn over 10,000 messages, against Mem0's add and search", median(ours), median(mem0), "ms")
+        for budget in (Policy().budget, 4000):  # Under the tight one, nearly every turn is a rewrite.
+            service.client.turn("chat", [], mode="append", policy={"budget": budget})
+            ours, mem0 = [], []
+            for _ in range(60):
+                exchange = [{"role": "assistant", "content": workloads.paragraph(rng, 2)}]
+                exchange.append({"role": "user", "content": workloads.question(rng)})
+                ours.append(timed(service.client.turn, "chat", exchange))
+                mem0.append(timed(theirs, exchange))
+            what = f"A chat turn in a budget of {budget:,}, against Mem0's add and search"
+            compare(what, statistics.median(ours), statistics.median(mem0), "ms")
 
 
 def _mem0(folder: str):
