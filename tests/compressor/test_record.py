@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import pytest
 
+from fourfold.core.compress.record.calls import call_item
 from fourfold.core.compress.shrink.tables import folded
 from fourfold.core.compress.signs import effect_of
 from fourfold.core.window.carry import without
@@ -250,3 +251,10 @@ def test_an_attachment_is_not_taken_for_the_request_beside_it():
     session = begun(user("Hello."), assistant("Ready."), asked, assistant("No."), user("Read the tree."), budget=1500)
     record = handover(last(browse(session)))
     assert "Must I send the wheel back?" in record and "Terms." not in record
+
+
+@pytest.mark.parametrize("blank", ["\x1c", "\x1f", "\u00a0", "\u2003", "\u3000", " " * 900])
+def test_a_command_with_a_line_of_odd_spaces_enters_the_record(blank):
+    command = f"cd shop\n{blank}\n{blank}x{blank}\nls -l"
+    item = call_item(2, CallBlock(CallBlock.make("c", "run", {"command": command})), "run")
+    assert (item.fragments[0].text, item.fragments[-1].text) == ("cd shop", "ls -l")

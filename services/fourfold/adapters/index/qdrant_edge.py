@@ -12,7 +12,7 @@ from uuid import UUID
 
 import numpy as np
 import qdrant_edge as edge
-from cachetools import LRUCache
+from cachetools import TTLCache
 from filelock import FileLock
 from pydantic_core import to_json
 
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _PAGE = 2000
-_READ_BYTES = 16 * 2**20
+_READ_BYTES, _READ_SECONDS = 16 * 2**20, 120
 """A search reads hundreds of points, and a conversation's next one reads many of the same."""
 
 
@@ -40,8 +40,8 @@ class EdgeIndex:
         self._folder_lock.acquire(blocking=False)
         self._lock, self._dirty = Lock(), False
         self._folder = root / name
-        self._read: LRUCache[int, Payload] = LRUCache(_READ_BYTES, lambda one: 1200 + len(one.get("text", "")))
-        self._read_vectors: LRUCache[int, Floats] = LRUCache(_READ_BYTES // 16 // dimensions)
+        self._read: TTLCache[int, Payload] = TTLCache(_READ_BYTES, _READ_SECONDS, getsizeof=_weight)
+        self._read_vectors: TTLCache[int, Floats] = TTLCache(_READ_BYTES // 16 // dimensions, _READ_SECONDS)
         try:
             for folder in root.glob("fourfold-*"):
                 if folder != self._folder:  # Another model's index would keep erased text.
@@ -121,6 +121,7 @@ class EdgeIndex:
 
     def _changing(self, ids: Collection[int]) -> None:
         self._dirty = True
+        self._read.expire()  # `pop` passes over what has expired, and erased text must not linger.
         for id in ids:
             self._read.pop(id, None)
             self._read_vectors.pop(id, None)
@@ -148,9 +149,13 @@ class EdgeIndex:
         return {cast(UUID, point.id).int: point.score for point in found}
 
 
-def _through(cache: LRUCache[int, T], ids: Collection[int], read: Callable[[list[int]], dict[int, T]]) -> dict[int, T]:
+def _weight(payload: Payload) -> int:
+    return 1200 + len(payload.get("text", ""))
+
+
+def _through(cache: TTLCache[int, T], ids: Collection[int], read: Callable[[list[int]], dict[int, T]]) -> dict[int, T]:
     """In the order of `ids`, so that no result depends on what was cached."""
-    found = {id: cache[id] for id in ids if id in cache}
+    found = {id: value for id in ids if (value := cache.get(id)) is not None}
     if missing := [id for id in ids if id not in found]:
         cache.update(more := read(missing))
         found |= more

@@ -44,7 +44,7 @@ class Progress:
     ) -> None:
         self._bus, self._sessions, self._log, self._inbox = bus, sessions, log, inbox
         self._memories, self._turn_timeout = memories, turn_timeout
-        self._remembered: LRUCache[int, bool] = LRUCache(20_000)
+        self._remembered: LRUCache[int, bool] = LRUCache(4096)
         self._sent: LRUCache[tuple[int, bool], bool] = LRUCache(20_000)
         """Attempts whose subtasks (True) or job (False) are queued. A slow turn outlasts the queue's own deduping."""
 

@@ -38,9 +38,8 @@ def call_item(n: int, call: CallBlock, effect: Effect) -> RecordItem:
         ending = _ending(lines) if is_alone else 0
         middle = lines[1 : len(lines) - ending]
         blocks = [middle[at : at + _BLOCK_LINES] for at in range(0, len(middle), _BLOCK_LINES)]
-        is_series = (
-            ending and "<<" not in lines[0][1] and lines[0][1].split()[0] in [line.split()[0] for _, line in middle]
-        )
+        commands = [line.split()[:1] for _, line in middle]
+        is_series = ending and "<<" not in lines[0][1] and lines[0][1].split()[:1] in commands
         for _, line in lines[:1]:
             is_core = spent < _CORE_TOKENS * (2 if len(lines) == 1 and " " not in line else 1)
             made.append(fragment(place, ", ", line, 0 if is_core else _MORE_INPUT[effect], is_core=is_core))
