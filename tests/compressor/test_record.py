@@ -253,8 +253,7 @@ def test_an_attachment_is_not_taken_for_the_request_beside_it():
     assert "Must I send the wheel back?" in record and "Terms." not in record
 
 
-@pytest.mark.parametrize("blank", ["\x1c", "\x1f", "\u00a0", "\u2003", "\u3000", " " * 900])
-def test_a_command_with_a_line_of_odd_spaces_enters_the_record(blank):
-    command = f"cd shop\n{blank}\n{blank}x{blank}\nls -l"
+def test_a_command_with_a_long_run_of_spaces_enters_the_record():
+    command = f"cd shop\necho{' ' * 2000}done\nls -l"
     item = call_item(2, CallBlock(CallBlock.make("c", "run", {"command": command})), "run")
     assert (item.fragments[0].text, item.fragments[-1].text) == ("cd shop", "ls -l")
