@@ -97,7 +97,7 @@ class Settings(BaseSettings):
     """Megabytes of large bodies that a gateway holds before it refuses more. One tenant may have two thirds."""
     tenant_storage_mb: int | None = Field(default=None, ge=1)
     """Megabytes that one tenant may keep in the log. See `storage_quota` for the default."""
-    cache_mb: int = Field(default=128, ge=1)
+    cache_mb: int = Field(default=192, ge=1)
     """Megabytes of session states that a process keeps."""
     retention_days: float | None = Field(default=None, gt=0)
     """Erase sessions that have been idle this long. By default nothing expires."""
